@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import re
 import shutil
 import signal
 import tempfile
@@ -11,7 +10,8 @@ from pathlib import Path
 import pytest
 from _pytest.runner import runtestprotocol
 
-MISSED_TOLERANCE = re.compile(r"(?m)^(AssertionError: )?assert (.* ± |[-+*/()\d.e ]+ [<>]=? )")
+from support.tolerance import MissedTolerance
+
 MOST_TRIES = 3
 MOST_TRIES_WITH_STEAL = 6
 RIVAL_SOURCE = {"bpf": "ptrace", "ptrace": "bpf"}
@@ -64,19 +64,23 @@ def stolen_ticks():
     return int(stat.read_text().split()[8]) if stat.exists() else 0
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call):
+    report = (yield).get_result()
+    report.missed_tolerance = bool(call.excinfo and call.excinfo.errisinstance(MissedTolerance))
+
+
 def missed_tolerance(reports):
     """The report of a figure outside its tolerance, if that is the only failure."""
     failed = [report for report in reports if report.failed]
-    if len(failed) != 1 or failed[0].when != "call":
-        return None
-    crash = getattr(failed[0].longrepr, "reprcrash", None)
-    return failed[0] if crash and MISSED_TOLERANCE.search(crash.message) else None
+    is_only_failure = len(failed) == 1 and failed[0].when == "call"
+    return failed[0] if is_only_failure and failed[0].missed_tolerance else None
 
 
 def pytest_runtest_protocol(item, nextitem):
     """Samples are random, and a virtual machine now and then loses its processor for tens of
-    milliseconds. So a figure that misses its tolerance is measured again, and the summary lists
-    it. No other failure is: not a wrong stack, a stopped target, an exit status or a crash."""
+    milliseconds. So a test that fails inside `with statistical()` is run again, and the summary
+    lists it. No other failure is."""
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     stolen_before = stolen_ticks()
     for tries in range(1, MOST_TRIES_WITH_STEAL + 1):
