@@ -13,7 +13,6 @@ from _pytest.runner import runtestprotocol
 from support.tolerance import MissedTolerance
 
 MOST_TRIES = 3
-MOST_TRIES_WITH_STEAL = 6
 RIVAL_SOURCE = {"bpf": "ptrace", "ptrace": "bpf"}
 
 # The tests use no network, and no setting of the user's.
@@ -58,12 +57,6 @@ def apart_from_rival_source(request, tmp_path_factory):
         yield
 
 
-def stolen_ticks():
-    """The time for which this virtual machine has been denied a processor, as Linux counts it."""
-    stat = Path("/proc/stat")
-    return int(stat.read_text().split()[8]) if stat.exists() else 0
-
-
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(call):
     report = (yield).get_result()
@@ -82,12 +75,10 @@ def pytest_runtest_protocol(item, nextitem):
     milliseconds. So a test that fails inside `with statistical()` is run again, and the summary
     lists it. No other failure is."""
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-    stolen_before = stolen_ticks()
-    for tries in range(1, MOST_TRIES_WITH_STEAL + 1):
+    for tries in range(1, MOST_TRIES + 1):
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
         miss = missed_tolerance(reports)
-        most_tries = MOST_TRIES if stolen_ticks() == stolen_before else MOST_TRIES_WITH_STEAL
-        if not miss or tries == most_tries:
+        if not miss or tries == MOST_TRIES:
             break
         miss.outcome = "remeasured"
         item.ihook.pytest_runtest_logreport(report=miss)
