@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import os
+import platform
+import re
 import shutil
 import signal
 import subprocess
@@ -19,6 +21,12 @@ SANITIZED = BUILD.name in ("sanitize", "thread")
 # A prefix that runs a command as an ordinary user, which we may be already.
 AS_NOBODY = (["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
              if os.geteuid() == 0 else [])
+
+# How hotstack words a lack of rights, of kernel support, or of an optional library.
+LACKS = re.compile("needs root|forbidden|seccomp|ptrace_scope|lockdown|locked down|freeze|"
+                   "does not describe its types|no perf events|built without", re.IGNORECASE)
+VERIFIER_LOG = "BEGIN PROG LOAD LOG"  # as libbpf heads it
+OLDEST_BPF_KERNEL = (5, 19)
 
 
 def tool(name):
@@ -74,12 +82,17 @@ def is_running(pid):
         return False
 
 
+def unavailable(reason):
+    """Skips the test for something that this machine lacks. Root in CI has every package and every
+    right, so there it fails instead."""
+    must_have = os.environ.get("CI") and os.geteuid() == 0
+    (pytest.fail if must_have else pytest.skip)(reason)
+
+
 def need(*programs):
-    """Skips the test if a program is missing. CI installs them all, so there it fails instead."""
     for program in programs:
         if not shutil.which(program):
-            must_have = os.environ.get("CI") and os.geteuid() == 0
-            (pytest.fail if must_have else pytest.skip)(f"{program} is not installed")
+            unavailable(f"{program} is not installed")
 
 
 def need_root(why):
@@ -87,13 +100,29 @@ def need_root(why):
         pytest.skip(f"needs root: {why}")
 
 
+def kernel_version():
+    return tuple(int(number) for number in re.findall(r"\d+", platform.release())[:2])
+
+
+def perf_event_paranoid():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
 @functools.cache
-def _refusal(source):
-    result = hotstack("record", "-q", "-o", "/dev/null", "--source", source, "true", status=None)
+def _refusal(source, program):
+    result = run(program, "record", "-q", "-o", "/dev/null", "--source", source, "true",
+                 env={**os.environ, "HOTSTACK_BPF_LOG": "1"}, status=None)
     return result.stderr.strip() if result.returncode == 125 else None
 
 
-def need_source(source):
-    """Skips the test if this user may not use the source here."""
-    if refusal := _refusal(source):
-        pytest.skip(refusal)
+def need_source(source, program=HOTSTACK):
+    """Skips the test if this user or this kernel cannot have the source. Any other refusal, such
+    as the verifier's, is a fault of ours."""
+    refusal = _refusal(source, program)
+    if refusal is None:
+        return
+    message = refusal.rpartition("hotstack: ")[2]
+    is_too_old = source == "bpf" and kernel_version() < OLDEST_BPF_KERNEL
+    if is_too_old or (LACKS.search(message) and VERIFIER_LOG not in refusal):
+        unavailable(message)
+    pytest.fail(f"the {source} source does not start:\n{refusal[-2000:]}")
