@@ -6,6 +6,7 @@ import pytest
 
 from support import compile_text, need_source, record
 from support.scenes import RATE, about, built, scene
+from support.tolerance import statistical
 
 
 def whole_depths(recording):
@@ -30,7 +31,8 @@ def test_an_ordinary_user_is_told_what_it_takes(tmp_path):
 def test_a_megabyte_of_stack_is_whole(tmp_path, where, depth, frame_bytes):
     recording = record(tmp_path, *scene("stacks", where, depth, frame_bytes), source="bpf")
     assert whole_depths(recording) == {depth}
-    assert recording.count("leaf") + recording.info["lost"] == about(0.2, rel=0.2)
+    with statistical():
+        assert recording.count("leaf") + recording.info["lost"] == about(0.2, rel=0.2)
 
 
 def test_a_32_bit_thread_with_holes_in_its_stack(tmp_path):
@@ -49,25 +51,29 @@ def test_pauses_stay_near_a_tenth_of_the_threads_time(tmp_path):
     # Copying this stack on every tick would take half the time.
     recording = record(tmp_path, *scene("stacks", "pauses", 1_000_000), source="bpf")
     assert float(recording.stdout) < 20  # the machine's own interruptions are in this too
-    assert recording.count("main", "timed_leaf") == about(0.4)
+    with statistical():
+        assert recording.count("main", "timed_leaf") == about(0.4)
 
 
 def test_threads_shorter_than_a_period_get_their_share(tmp_path):
     recording = record(tmp_path, *scene("tasks", "brief", 2000, 0.0002), source="bpf")
-    assert recording.count("in_brief_thread") == about(float(recording.stdout), rel=0.25)
+    with statistical():
+        assert recording.count("in_brief_thread") == about(float(recording.stdout), rel=0.25)
 
 
 def test_a_crowd_of_threads_loses_nothing(tmp_path):
     recording = record(tmp_path, *scene("tasks", "crowd", 500, 0.002), source="bpf")
-    assert recording.info["lost"] < 0.01 * recording.total
-    assert recording.count("in_crowd") == about(1)
+    with statistical():
+        assert recording.info["lost"] < 0.01 * recording.total
+        assert recording.count("in_crowd") == about(1)
 
 
 def test_processes_are_covered_from_fork_to_teardown(tmp_path):
     recording = record(tmp_path, "sh", "-c", "for i in $(seq 600); do /bin/true; done",
                        source="bpf", options=["--rate", "4000"])
-    assert float(re.search(r"cover ([\d.]+)%", recording.stderr)[1]) > 80
-    assert recording.whole_share > 95
+    with statistical():
+        assert float(re.search(r"cover ([\d.]+)%", recording.stderr)[1]) > 80
+        assert recording.whole_share > 95
 
 
 def test_teardown_is_charged_to_the_exit(tmp_path):
@@ -83,5 +89,6 @@ def test_teardown_is_charged_to_the_exit(tmp_path):
             _exit(0);
         }""", tmp_path)
     recording = record(tmp_path, program, source="bpf", options=["--rate", 4 * RATE])
-    assert recording.count("exit_mmap_[k]") > 3
     assert recording.count("exit_mmap_[k]", "[truncated]") == 0
+    with statistical():
+        assert recording.count("exit_mmap_[k]") > 3

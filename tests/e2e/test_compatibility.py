@@ -11,6 +11,7 @@ from support import (
     HOTSTACK, compile_program, compile_text, hotstack, is_running, load, run, started, wait_until,
 )
 from support.gprof import gprof_seconds, read_sp
+from support.tolerance import statistical
 
 # Times its two functions by the wall clock, which is what these commands measure.
 TIMED = """\
@@ -45,17 +46,20 @@ def test_gprof_reads_a_position_independent_program(tmp_path):
     assert set(written(output)) == {path.name for path in tmp_path.glob("gmon.out.*")}
     seconds = gprof_seconds(target, tmp_path / name)
     print(seconds, expected)
-    for function in ("heavy", "light"):
-        assert seconds[function] == pytest.approx(expected[function], rel=0.08, abs=0.08)
     assert sum(seconds.values()) == pytest.approx(written(output)[name] / 500, abs=0.02)
+    with statistical():
+        for function in ("heavy", "light"):
+            assert seconds[function] == pytest.approx(expected[function], rel=0.08, abs=0.08)
 
 
 def test_sleep_is_sampled_at_the_default_rate(tmp_path):
     environment = {**os.environ, "GMON_OUT_PREFIX": "mine"}
     files = written(hotstack("profiler", "sleep", "0.5", cwd=tmp_path, env=environment).stdout)
     name = max(files, key=files.get)
-    assert re.fullmatch(r"mine\.\d+\.libc\.so\.6", name) and files[name] >= 40
+    assert re.fullmatch(r"mine\.\d+\.libc\.so\.6", name)
     assert load(tmp_path / name).info["rate_hz"] == 100
+    with statistical():
+        assert files[name] >= 40
 
 
 def test_runs_under_its_own_name_with_messages_in_a_file(tmp_path):
@@ -134,9 +138,10 @@ def test_launch_writes_stacks_of_run_time_addresses(tmp_path):
     assert pointer_size == 8
     leaves = "".join(f"{sample[0]:#x}\n" for sample in samples if sample)
     names = run("addr2line", "-f", "-e", target, input=leaves).stdout.split("\n")[::2]
-    assert names.count("heavy") / 250 == pytest.approx(figures(output)["heavy"], abs=0.1)
     named = load(tmp_path / "sample.sp", "--binary", target)
     assert named.count("main", "heavy") >= names.count("heavy")
+    with statistical():
+        assert names.count("heavy") / 250 == pytest.approx(figures(output)["heavy"], abs=0.1)
 
 
 def test_launch_takes_its_flags_from_among_the_targets(tmp_path):

@@ -6,7 +6,8 @@ import pytest
 
 from support.programs import PROGRAMS, compile_program, compile_text
 from support.recording import record
-from support.running import AS_NOBODY, need, need_root, run, started
+from support.running import AS_NOBODY, need, need_root, run, started, unavailable
+from support.tolerance import statistical
 
 SOURCES = ["bpf", "perf", "ptrace"]
 NO_BUILD_ID = "-Wl,--build-id=none"
@@ -30,8 +31,9 @@ def test_a_replaced_program_keeps_its_names(tmp_path, source):
         target.stdout.buffer.peek()
         impostor.replace(program)
         recording = attach(tmp_path, target, source, as_nobody=True)
-    assert recording.share("main", "heavy") > 30
     assert recording.count("wrong") == 0
+    with statistical():
+        assert recording.share("main", "heavy") > 30
 
 
 @pytest.mark.parametrize("source", ["perf", "ptrace"])
@@ -62,10 +64,12 @@ def test_a_program_on_overlayfs(tmp_path, source, xino):
              f" -o lowerdir=lower,upperdir=layer/upper,workdir=layer/work,xino={xino} merged")
     inside = ["unshare", "--mount", "sh", "-c"]
     if (result := run(*inside, mount, cwd=tmp_path, status=None)).returncode:
-        pytest.skip(result.stderr)
+        unavailable(result.stderr)
     recording = record(tmp_path, "merged/spin", "0.2", source=source,
                        prefix=[*inside, mount + ' && exec "$@"', "sh"])
-    assert recording.share("main", "heavy") > 50
+    assert recording.count("main", "heavy") > 0
+    with statistical():
+        assert recording.share("main", "heavy") > 50
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -75,4 +79,6 @@ def test_a_path_with_spaces_and_a_line_end(tmp_path, source):
     program = compile_text("int begin(int, char **); int main(int c, char **v) { begin(c, v); }",
                            tmp_path, library, output=") R 1 (")
     recording = record(tmp_path, program, "0.2", source=source, as_nobody=source != "bpf")
-    assert recording.share("main", "heavy") > 50
+    assert recording.count("main", "heavy") > 0
+    with statistical():
+        assert recording.share("main", "heavy") > 50

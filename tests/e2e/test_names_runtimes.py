@@ -12,6 +12,7 @@ from support import (
 )
 from support.naming import code_symbols, llvm_chains, name_addresses, spread_addresses
 from support.scenes import only_x86
+from support.tolerance import statistical
 
 CHAIN = ("main.clone", "main.middle", "main.innermost")
 
@@ -52,8 +53,10 @@ def test_go_tables_in_other_places(tmp_path, flags, environment):
 @pytest.mark.slow
 def test_recording_stripped_go(tmp_path):
     recording = record(tmp_path, build_go(tmp_path, "chain", "-ldflags=-s -w"))
-    assert recording.share("runtime.main", "main.main", "main.clone") > 80
-    assert recording.share(*CHAIN) > 5
+    assert recording.count("runtime.main", "main.main", *CHAIN) > 0
+    with statistical():
+        assert recording.share("runtime.main", "main.main", "main.clone") > 80
+        assert recording.share(*CHAIN) > 5
 
 
 def record_runtime(folder, *command):

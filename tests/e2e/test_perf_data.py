@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 from support import CallGraph, compile_program, compile_text, hotstack, load, need, need_source, run
+from support.tolerance import statistical
 
 DWARF = ["--call-graph", "dwarf,4096"]
 # Recent kernels refuse an ordinary user's event if it so much as asks for kernel frames.
@@ -44,7 +45,7 @@ def test_a_dwarf_recording_has_perfs_counts_and_whole_stacks(tmp_path, graph, op
     program = compile_text(graph.source(), tmp_path)
     path = perf_record(tmp_path, *DWARF, *options, program, 0.3, piped=piped)
     recording, theirs = load(path), perf_leaves(path)
-    assert recording.total == theirs.total() > 200
+    assert recording.total == theirs.total()
     ours = Counter()
     for stack, count in recording.stacks.items():
         ours[stack[-1]] += count
@@ -52,8 +53,10 @@ def test_a_dwarf_recording_has_perfs_counts_and_whole_stacks(tmp_path, graph, op
         assert ours[name] == theirs[name]
     verdicts = graph.tally(recording.stacks)
     assert verdicts["impossible"] == 0
-    assert verdicts["right"] > 0.97 * recording.total
     assert recording.info["complete"] and recording.info["rate_hz"] == 1000
+    with statistical():
+        assert recording.total > 200
+        assert verdicts["right"] > 0.97 * recording.total
 
 
 def test_standard_input_serves_too(tmp_path, graph):
@@ -65,13 +68,16 @@ def test_standard_input_serves_too(tmp_path, graph):
 def test_frame_pointer_chains_are_named_and_doubted(tmp_path):
     spin = compile_program("spin.c", tmp_path, "-fno-omit-frame-pointer")
     recording = load(perf_record(tmp_path, "-g", spin, 0.3))
-    assert recording.share("main", "heavy") == pytest.approx(75, abs=6)
     assert "frame pointers" in recording.info["caveat"]
+    with statistical():
+        assert recording.share("main", "heavy") == pytest.approx(75, abs=6)
 
 
 def test_a_recording_with_no_stacks_is_not_shown_as_whole(tmp_path):
     recording = load(perf_record(tmp_path, compile_program("spin.c", tmp_path), 0.2))
-    assert recording.count("[truncated]", "heavy") == recording.count("heavy") > 100
+    assert recording.count("[truncated]", "heavy") == recording.count("heavy")
+    with statistical():
+        assert recording.count("heavy") > 100
 
 
 def test_children_and_other_events(tmp_path):
@@ -82,7 +88,9 @@ def test_children_and_other_events(tmp_path):
     events = Counter(run("perf", "script", "-f", "-i", path, "-G", "-F", "event").stdout.split())
     assert recording.total == events["cpu-clock:u:"]
     assert f"{events.total() - recording.total} of other events" in recording.info["caveat"]
-    assert load(path, "--process", "spin").count("main") == pytest.approx(200, rel=0.25)
+    spins = load(path, "--process", "spin")
+    with statistical():
+        assert spins.count("main") == pytest.approx(200, rel=0.25)
 
 
 def test_a_rebuilt_program_gets_no_names_until_the_right_one_is_given(tmp_path):
@@ -94,7 +102,10 @@ def test_a_rebuilt_program_gets_no_names_until_the_right_one_is_given(tmp_path):
     recording = load(path)
     assert recording.count("impostor") == recording.count("heavy") == 0
     assert f"{spin} has gone or changed" in recording.info["caveat"]
-    assert load(path, "--symbols", tmp_path / "kept").share("main", "heavy") > 60
+    named = load(path, "--symbols", tmp_path / "kept")
+    assert named.count("main", "heavy") > 0
+    with statistical():
+        assert named.share("main", "heavy") > 60
 
 
 @pytest.mark.parametrize("piped", [False, True])
@@ -119,4 +130,5 @@ def test_the_file_of_a_killed_perf_opens_as_incomplete(tmp_path, graph):
     path.write_bytes(data[:offset + size // 2])
     recording = load(path)
     assert not recording.info["complete"]
-    assert recording.share("main") > 90
+    with statistical():
+        assert recording.share("main") > 90

@@ -12,6 +12,7 @@ from support.programs import compile_program, compile_text
 from support.recording import load, record
 from support.running import (AS_NOBODY, HOTSTACK, SANITIZED, hotstack, need_root, need_source, run,
                              started)
+from support.tolerance import statistical
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,8 @@ def play(folder, *command, options=(), **how):
 
 
 def assert_seconds(recording, wanted, *names):
-    assert recording.count(*names) / 1000 == pytest.approx(wanted, rel=0.25)
+    with statistical():
+        assert recording.count(*names) / 1000 == pytest.approx(wanted, rel=0.25)
 
 
 @pytest.mark.parametrize("refused", ["perf_event_open,bpf", "perf_event_open,bpf,process_vm_readv"])
@@ -37,7 +39,8 @@ def test_plain_record_under_seccomp(tmp_path, refused):
     verdicts = graph.tally(recording.stacks)
     assert recording.info["source"] == "ptrace"
     assert verdicts["impossible"] == verdicts["short"] == 0
-    assert verdicts["right"] > 0.9 * recording.total > 100
+    with statistical():
+        assert verdicts["right"] > 0.9 * recording.total > 100
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer's own leak check needs ptrace")
@@ -67,8 +70,9 @@ def test_a_daemon_is_found(tmp_path, elusive):
 def test_other_processes_are_left_out(tmp_path, elusive):
     with started("sh", "-c", 'while :; do "$0" orphan; sleep 0.1; done', elusive):
         recording = play(tmp_path, compile_program("spin.c", tmp_path))
-    assert recording.share("main") > 90
     assert recording.count("late") == 0
+    with statistical():
+        assert recording.share("main") > 90
 
 
 def test_libraries_that_take_turns_at_one_address(tmp_path, elusive):
@@ -76,8 +80,10 @@ def test_libraries_that_take_turns_at_one_address(tmp_path, elusive):
     libraries = [compile_program("elusive.c", tmp_path, "-shared", "-fPIC", f"-DPLUGIN={name}",
                                  output=f"{name}.so") for name in names]
     recording = play(tmp_path, elusive, "plugins", *libraries)
-    assert [recording.share("main", name) for name in names] == pytest.approx([50, 50], abs=15)
-    assert recording.whole_share > 99
+    with statistical():
+        shares = [recording.share("main", name) for name in names]
+        assert shares == pytest.approx([50, 50], abs=15)
+        assert recording.whole_share > 99
 
 
 @pytest.mark.parametrize("flags", [[], ["-m32"]], ids=["64-bit", "32-bit"])
@@ -98,23 +104,26 @@ def test_deep_stacks_are_whole_up_to_the_limit(tmp_path, elusive):
 
 def test_work_is_not_charged_to_a_sleep(tmp_path, elusive):
     recording = play(tmp_path, elusive, "naps")
-    assert recording.share("tiny_work") > 70
-    assert 75 < recording.count("naps") < 160
+    with statistical():
+        assert recording.share("tiny_work") > 70
+        assert 75 < recording.count("naps") < 160
 
 
 def test_more_busy_threads_than_processors(tmp_path, elusive):
     recording = play(tmp_path, elusive, "crowd")
-    # What a thread uses after its last sample is missing, which can be a whole time slice.
-    assert 300 < recording.count("share_processor") < 660
-    assert recording.share("share_processor") > 96  # and none goes to where a thread is born
-    assert recording.whole_share > 99
+    with statistical():
+        # What a thread uses after its last sample is missing, which can be a whole time slice.
+        assert 300 < recording.count("share_processor") < 660
+        assert recording.share("share_processor") > 96  # and none goes to where a thread is born
+        assert recording.whole_share > 99
 
 
 def test_few_file_descriptors(tmp_path):
     program = compile_program("sensitive.c", tmp_path)
     recording = play(tmp_path, program, "sleepers", options=["--wall"],
                      prefix=["sh", "-c", 'ulimit -n 32 && exec "$@"', "sh"])
-    assert recording.share("sleeper", "await") > 90
+    with statistical():
+        assert recording.share("sleeper", "await") > 90
 
 
 def test_a_rate_of_one_hertz_does_not_delay_the_end(tmp_path):
@@ -129,9 +138,11 @@ def test_two_profilers_at_once(tmp_path):
         options = ["-d", "0.4", "-p", target.stdout.readline().strip()]
         with started(HOTSTACK, "record", "-q", "--source", "ptrace", "-o", tmp_path / "other.hst",
                      *options) as other:
-            assert play(tmp_path, options=options).share("main") > 95
+            recording = play(tmp_path, options=options)
             assert other.wait(60) == 0
-    assert load(tmp_path / "other.hst").share("main") > 95
+    others = load(tmp_path / "other.hst")
+    with statistical():
+        assert recording.share("main") > 95 and others.share("main") > 95
 
 
 def test_a_debugged_process_is_refused(tmp_path):

@@ -11,6 +11,7 @@ import termios
 import pytest
 from support import HOTSTACK, compile_program, compile_text, hotstack, is_running, load, record
 from support import profile_file, started, wait_until
+from support.tolerance import statistical
 
 
 @pytest.fixture
@@ -23,13 +24,14 @@ def test_summary_says_what_was_seen_and_what_to_type(tmp_path, spin):
     summary = recording.stderr
     assert f"{recording.total} samples" in summary
     assert f", 0 lost; source {recording.info['source']}, 997 Hz" in summary
-    assert float(re.search(r"([\d.]+)% of stacks are whole", summary)[1]) > 98
-    assert float(re.search(r"samples cover ([\d.]+)% of", summary)[1]) > 70
     assert re.search(r"^.*% .* spin +spend$", summary, re.M)
     assert f"hotstack view {recording.path}" in summary
     assert "\x1b" not in summary
     assert recording.info["complete"]
     assert recording.info["cpu_s"] == pytest.approx(0.4, abs=0.1)
+    with statistical():
+        assert float(re.search(r"([\d.]+)% of stacks are whole", summary)[1]) > 98
+        assert float(re.search(r"samples cover ([\d.]+)% of", summary)[1]) > 70
 
 
 def test_the_target_keeps_its_streams_and_quiet_adds_nothing(tmp_path):
@@ -99,8 +101,9 @@ def test_delay_leaves_out_the_start(tmp_path):
         }""", tmp_path)
     recording = record(tmp_path, program, options=["--delay", "1.2s"])
     assert recording.count("early") == 0
-    assert recording.count("late") == pytest.approx(200, rel=0.2)
     assert recording.info["cpu_s"] == pytest.approx(0.2, abs=0.06)
+    with statistical():
+        assert recording.count("late") == pytest.approx(200, rel=0.2)
 
 
 def test_a_delay_that_outlasts_the_target_is_pointed_out(tmp_path):
@@ -110,8 +113,9 @@ def test_a_delay_that_outlasts_the_target_is_pointed_out(tmp_path):
 def test_repeat_makes_one_profile_of_several_runs(tmp_path, spin):
     recording = record(tmp_path, spin, 0.1, options=["--repeat", "3"])
     assert len(set(recording.stdout.split())) == recording.info["runs"] == 3
-    assert recording.count("main") == pytest.approx(300, rel=0.2)
     assert {process["run"] for process in profile_file.load(recording.path).processes} == {0, 1, 2}
+    with statistical():
+        assert recording.count("main") == pytest.approx(300, rel=0.2)
 
 
 def test_repeat_stops_at_a_failure(tmp_path, spin):
@@ -128,7 +132,8 @@ def test_events_are_logged(tmp_path, spin):
 
 def test_a_busy_child_that_outlives_the_command_is_recorded(tmp_path, spin):
     recording = record(tmp_path, "sh", "-c", f"{spin} 0.4 & sleep 0.1; exit 4", status=4)
-    assert recording.count("main") == pytest.approx(400, rel=0.2)
+    with statistical():
+        assert recording.count("main") == pytest.approx(400, rel=0.2)
 
 
 def test_a_daemon_does_not_hold_the_recording(tmp_path):
@@ -162,10 +167,12 @@ def test_a_stack_deeper_than_the_copy_is_marked_and_counted(tmp_path):
         }
         int main(void) { return descend(200); }""", tmp_path)
     recording = record(tmp_path, program, source="perf")
-    assert recording.count("spend") == recording.count("[truncated]", "spend") > 150
+    assert recording.count("spend") == recording.count("[truncated]", "spend") > 0
     assert all(stack[0] == "[truncated]" for stack in recording.stacks if "spend" in stack)
     assert f"({recording.info['truncated']} truncated)" in recording.stderr
     assert "add --source ptrace" in recording.stderr
+    with statistical():
+        assert recording.count("spend") > 150
 
 
 def test_few_samples_are_put_down_to_a_failed_command(tmp_path):

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from support import HOTSTACK, compile_program, hotstack, is_running, load, need_root, record
 from support import started, wait_until
+from support.tolerance import statistical
 
 FAILED_STARTS = [
     (["no-such-program"], 127, "no-such-program: command not found"),
@@ -88,7 +89,9 @@ ONCE_IT_EXISTS = "until test -e profile.hst; do sleep 0.01; done;"
 def test_a_file_that_the_target_deletes_is_written_again(tmp_path):
     spin = compile_program("spin.c", tmp_path)
     recording = record(tmp_path, "sh", "-c", f"{spin} 0.1; {ONCE_IT_EXISTS} rm profile.hst")
-    assert recording.count("heavy") > 50 and recording.info["complete"]
+    assert recording.info["complete"]
+    with statistical():
+        assert recording.count("heavy") > 50
 
 
 def test_a_file_that_has_taken_our_name_is_spared(tmp_path):
@@ -200,5 +203,6 @@ def test_a_killed_profiler_leaves_a_named_profile_and_a_running_target(tmp_path,
         assert is_running(target)
     recording = load(path)
     assert not recording.info["complete"]
-    assert recording.share("main") > 95
-    assert recording.total / 997 > used_s - 1.3
+    with statistical():
+        assert recording.share("main") > 95
+        assert recording.total / 997 > used_s - 1.3

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import HOTSTACK, compile_program, hotstack, load, need_source, started, wait_until
+from support.tolerance import statistical
 
 
 def rotate(folder, seconds, *options):
@@ -22,11 +23,12 @@ def test_each_file_is_whole_and_together_they_miss_nothing(tmp_path):
     assert [path.name for path in paths] == [f"service.{n + 1:04}.hst" for n in range(len(paths))]
     parts = [load(path) for path in paths]
     assert all(part.info["complete"] for part in parts)
-    assert sum(part.count("main", "heavy") for part in parts) == pytest.approx(600, rel=0.15)
     assert sum(part.info["cpu_s"] for part in parts) == pytest.approx(0.8, rel=0.15)
     for part, following in zip(parts, parts[1:]):
         end = part.info["start_unix_s"] + part.info["duration_s"]
         assert following.info["start_unix_s"] == pytest.approx(end, abs=0.001)
+    with statistical():
+        assert sum(part.count("main", "heavy") for part in parts) == pytest.approx(600, rel=0.15)
 
 
 def test_keep_removes_older_files_and_a_restart_counts_on(tmp_path):
@@ -67,8 +69,10 @@ def test_a_long_wait_is_shared_out_among_the_files(tmp_path, source):
     asleep = [number for number, info in enumerate(files) if info["waiting"] > 50]
     middle = files[asleep[0] + 1:asleep[-1]]
     assert len(middle) > 1
-    for info in middle:
-        assert info["waiting"] / info["rate_hz"] == pytest.approx(info["duration_s"], abs=0.06)
+    with statistical():
+        for info in middle:
+            waited_s = info["waiting"] / info["rate_hz"]
+            assert waited_s == pytest.approx(info["duration_s"], abs=0.06)
 
 
 @pytest.mark.slow
@@ -90,4 +94,6 @@ def test_old_binaries_are_closed_and_get_their_names_again_when_they_return(tmp_
         assert recorder.wait() == 0
     report = hotstack("report", tmp_path / "all.hst", "--focus", "heavy", "--json").stdout
     assert [row["name"] for row in json.loads(report)["rows"]].count("heavy") == 1
-    assert load(tmp_path / "all.hst").count("main", "heavy") == pytest.approx(150, rel=0.25)
+    recording = load(tmp_path / "all.hst")
+    with statistical():
+        assert recording.count("main", "heavy") == pytest.approx(150, rel=0.25)

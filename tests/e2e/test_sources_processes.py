@@ -11,10 +11,12 @@ from support import (
     AS_NOBODY, HOTSTACK, compile_text, hotstack, is_running, load, need, need_root, need_source,
     record, run, wait_until,
 )
+from support.running import unavailable
 from support.scenes import (
     about, at_gate, attached, built, every_source, kernel_sources, open_gate, plugin, reach_gate,
     scene, thread_states,
 )
+from support.tolerance import statistical
 
 SHARE = 0.15  # of each worker in tasks.c
 
@@ -29,27 +31,30 @@ def test_each_sample_uses_the_mappings_of_its_moment(tmp_path, source):
     # Without PIE both programs are at the same addresses.
     command = scene("tasks", "relay", built("spin.c", "-no-pie"), "0.2", flags=("-no-pie",))
     recording = record(tmp_path, *command, source=source)
-    assert recording.count("main", "in_parent") == share_of(source)
-    assert recording.count("main", "in_child") == share_of(source)
-    assert recording.count("main", "heavy") == share_of(source)
-    assert recording.whole_share > 98
+    with statistical():
+        assert recording.count("main", "in_parent") == share_of(source)
+        assert recording.count("main", "in_child") == share_of(source)
+        assert recording.count("main", "heavy") == share_of(source)
+        assert recording.whole_share > 98
 
 
 @every_source
 def test_no_children_leaves_them_out(tmp_path, source):
     recording = record(tmp_path, *scene("tasks", "relay", built("spin.c"), "0.05"), source=source,
                        options=["--no-children"])
-    assert recording.count("in_parent") == share_of(source)
     assert recording.count("in_child") == recording.count("heavy") == 0
     assert recording.info["cpu_s"] == pytest.approx(SHARE, abs=0.03)
+    with statistical():
+        assert recording.count("in_parent") == share_of(source)
 
 
 @every_source
 def test_a_thread_execs(tmp_path, source):
     recording = record(tmp_path, *scene("tasks", "thread-exec", built("spin.c"), "0.2"),
                        source=source)
-    assert recording.count("in_parent") == share_of(source)
-    assert recording.count("main", "heavy") == share_of(source)
+    with statistical():
+        assert recording.count("in_parent") == share_of(source)
+        assert recording.count("main", "heavy") == share_of(source)
 
 
 @every_source
@@ -64,9 +69,10 @@ def test_a_process_counts_once_across_exec(tmp_path, source):
 def test_many_short_processes_keep_their_names(tmp_path, source):
     script = f"for i in $(seq 20); do {built('spin.c')} 0.05 & {built('spin.c')} 0; wait; done"
     recording = record(tmp_path, "sh", "-c", script, source=source)
-    assert recording.count("main", "heavy") == share_of(source, 20 * 0.0375)
     assert recording.count("heavy") == recording.count("main", "heavy")
-    assert recording.whole_share > 97
+    with statistical():
+        assert recording.count("main", "heavy") == share_of(source, 20 * 0.0375)
+        assert recording.whole_share > 97
 
 
 @pytest.mark.slow
@@ -77,10 +83,10 @@ def test_hundreds_of_processes_at_one_address_keep_their_own_names(tmp_path, sou
                      f"int main(void) {{ {name}(); return 0; }}", tmp_path, "-no-pie", output=name)
     script = f"for i in $(seq 150); do {tmp_path}/left; {tmp_path}/right; done"
     path = record(tmp_path, "sh", "-c", script, source=source).path
-    for name, other in (("left", "right"), ("right", "left")):
-        recording = load(path, "--process", name)
-        assert recording.count(other) == 0
-        assert recording.count("main", name) > 400
+    left, right = (load(path, "--process", name) for name in ("left", "right"))
+    assert left.count("right") == right.count("left") == 0
+    with statistical():
+        assert left.count("main", "left") > 400 and right.count("main", "right") > 400
 
 
 @every_source
@@ -93,21 +99,24 @@ def test_deleted_libraries_at_one_address_keep_their_names(tmp_path, source, as_
                        as_nobody=as_nobody)
     first_addr, second_addr = recording.stdout.split()
     assert first_addr == second_addr and not libraries[0].exists()
-    assert recording.count("main", "first") == share_of(source)
-    assert recording.count("main", "second") == share_of(source)
+    with statistical():
+        assert recording.count("main", "first") == share_of(source)
+        assert recording.count("main", "second") == share_of(source)
 
 
 @every_source
 def test_the_main_thread_exits_first(tmp_path, source):
     recording = record(tmp_path, *scene("tasks", "main-exits"), source=source)
-    assert recording.count("in_thread") == share_of(source)
     assert recording.count("in_thread", "[truncated]") == 0
+    with statistical():
+        assert recording.count("in_thread") == share_of(source)
 
 
 @every_source
 def test_a_child_outlives_its_parent(tmp_path, source):
     recording = record(tmp_path, *scene("tasks", "orphan"), source=source)
-    assert recording.count("main", "in_child") == share_of(source)
+    with statistical():
+        assert recording.count("main", "in_child") == share_of(source)
 
 
 @every_source
@@ -134,9 +143,10 @@ def test_attach_sees_old_and_new_threads_of_several_processes(tmp_path, source):
         open_gate(second)
         recording = profiler.finish()
         assert first.wait() == second.wait() == 0
-    for name in ("in_thread", "in_late_thread", "in_child"):
-        assert recording.count(name) == share_of(source, 2 * SHARE), name
-    assert recording.whole_share > 98
+    with statistical():
+        for name in ("in_thread", "in_late_thread", "in_child"):
+            assert recording.count(name) == share_of(source, 2 * SHARE), name
+        assert recording.whole_share > 98
 
 
 @every_source
@@ -145,7 +155,8 @@ def test_attach_while_threads_come_and_go(tmp_path, source):
           attached(tmp_path, source, target) as profiler):
         open_gate(target)
         recording = profiler.finish()
-    assert recording.count("in_thread") == share_of(source, 4 * 0.1)
+    with statistical():
+        assert recording.count("in_thread") == share_of(source, 4 * 0.1)
 
 
 @every_source
@@ -155,7 +166,8 @@ def test_attach_after_the_main_thread_has_exited(tmp_path, source):
         with attached(tmp_path, source, target) as profiler:
             open_gate(target)
             recording = profiler.finish()
-    assert recording.count("work_after_gate", "in_thread") == share_of(source)
+    with statistical():
+        assert recording.count("work_after_gate", "in_thread") == share_of(source)
 
 
 @every_source
@@ -168,7 +180,8 @@ def test_a_deleted_program_whose_main_thread_has_exited(tmp_path, source):
         with attached(tmp_path, source, target) as profiler:
             open_gate(target)
             recording = profiler.finish()
-    assert recording.count("work_after_gate", "in_thread") == share_of(source)
+    with statistical():
+        assert recording.count("work_after_gate", "in_thread") == share_of(source)
 
 
 @every_source
@@ -180,8 +193,9 @@ def test_an_interrupt_ends_an_attach_and_the_target_runs_on(tmp_path, source):
         profiler.process.send_signal(signal.SIGINT)
         recording = profiler.finish()
         assert is_running(target.pid)
-    assert recording.count("main", "in_parent") == share_of(source)
     assert recording.info["complete"]
+    with statistical():
+        assert recording.count("main", "in_parent") == share_of(source)
 
 
 @every_source
@@ -209,7 +223,7 @@ def need_namespaces(*flags):
     need("unshare")
     need_root("to make namespaces")
     if (result := run("unshare", *flags, "true", status=None)).returncode:
-        pytest.skip(result.stderr)
+        unavailable(result.stderr)
 
 
 def in_container(folder, *command):
@@ -225,8 +239,9 @@ def in_container(folder, *command):
 def test_a_launched_container(tmp_path, source):
     command = in_container(tmp_path, *scene("tasks", "orphan"))
     recording = record(tmp_path, *command, source=source)
-    assert recording.count("main", "in_parent") == share_of(source)
     assert recording.count("heavy") == recording.count("light") == 0
+    with statistical():
+        assert recording.count("main", "in_parent") == share_of(source)
 
 
 @every_source
@@ -235,8 +250,9 @@ def test_attach_to_a_container(tmp_path, source):
           attached(tmp_path, source, target) as profiler):
         open_gate(target)
         recording = profiler.finish()
-    for name in ("in_thread", "in_late_thread", "in_child"):
-        assert recording.count(name) == share_of(source), name
+    with statistical():
+        for name in ("in_thread", "in_late_thread", "in_child"):
+            assert recording.count(name) == share_of(source), name
 
 
 @every_source
@@ -246,8 +262,9 @@ def test_the_profiler_itself_is_in_a_namespace(tmp_path, source, flags):
     need_namespaces(*flags.split())
     recording = record(tmp_path, *scene("tasks", "relay", built("spin.c"), "0"), source=source,
                        prefix=["unshare", *flags.split()])
-    assert recording.count("main", "in_parent") == share_of(source)
-    assert recording.count("main", "in_child") == share_of(source)
+    with statistical():
+        assert recording.count("main", "in_parent") == share_of(source)
+        assert recording.count("main", "in_child") == share_of(source)
 
 
 @every_source
@@ -258,8 +275,10 @@ def test_two_profilers_at_once(tmp_path, source):
           attached(tmp_path / "other", None, target) as second):
         open_gate(target)
         target.stdin.close()
-        for profiler in (first, second):
-            assert profiler.finish().count("main", "in_parent") == share_of(source)
+        recordings = [first.finish(), second.finish()]
+    with statistical():
+        for recording in recordings:
+            assert recording.count("main", "in_parent") == share_of(source)
 
 
 @kernel_sources
@@ -282,7 +301,8 @@ def test_losses_are_counted_exactly(tmp_path, source):
             assert target.wait() == 0
         recording = profiler.finish()
     assert recording.info["lost"] > 500
-    assert recording.total + recording.info["lost"] == pytest.approx(2500, rel=0.08)
+    with statistical():
+        assert recording.total + recording.info["lost"] == pytest.approx(2500, rel=0.08)
 
 
 @kernel_sources
@@ -295,18 +315,23 @@ def test_mappings_are_read_again_after_their_records_were_lost(tmp_path, source)
         wait_until(lambda: "late.so" in profiler.log.read_text(), "the library to be found")
         open_gate(target)
         recording = profiler.finish()
-    assert recording.count("main", "late") == about(SHARE)
+    with statistical():
+        assert recording.count("main", "late") == about(SHARE)
 
 
 @kernel_sources
 def test_a_setuid_program_runs_as_it_would(tmp_path, source):
     need_root("to make a setuid program")
     if os.statvfs(tmp_path).f_flag & os.ST_NOSUID:
-        pytest.skip("the temporary folder is mounted nosuid")
+        unavailable("the temporary folder is mounted nosuid")
     program = shutil.copy(built("spin.c"), tmp_path)
     os.chown(program, 65534, 65534)
     os.chmod(program, 0o4755)
     recording = record(tmp_path, "sh", "-c", f"{program} 0.2 7; echo $?", source=source)
     assert recording.stdout.split()[-1] == "7"
     # The kernel takes a thread's perf events away when it changes its user by exec.
-    assert recording.count("main", "heavy") == (about(SHARE) if source == "bpf" else 0)
+    if source == "perf":
+        assert recording.count("main", "heavy") == 0
+    else:
+        with statistical():
+            assert recording.count("main", "heavy") == about(SHARE)
