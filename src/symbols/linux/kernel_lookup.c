@@ -2,7 +2,6 @@
 // NAME+0xOFFSET/0xSIZE. The program is attached to nothing, and runs only when we call it.
 #include "symbols/kernel_lookup.h"
 
-#include <linux/bpf.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "os/linux/kernel_abi.h"
 
 // BPF_FUNC_snprintf, which older headers lack.
 enum { HELPER_SNPRINTF = 165, TEXT_SIZE = 640 };
@@ -91,12 +91,11 @@ static int load_program(const struct kernel_lookup *lookup)
 
 static bool format_address(struct kernel_lookup *lookup, uint64_t runtime_addr)
 {
-    ZEROED_REQUEST(request);
-    request.test.prog_fd = (uint32_t)lookup->program;
-    request.test.ctx_in = (uintptr_t)&runtime_addr;
-    request.test.ctx_size_in = sizeof runtime_addr;
-    return call_bpf(BPF_PROG_TEST_RUN, &request) == 0 && request.test.retval > 0 &&
-           request.test.retval <= TEXT_SIZE &&
+    struct bpf_test_request request = { .prog_fd = (uint32_t)lookup->program,
+                                        .ctx_in = (uintptr_t)&runtime_addr,
+                                        .ctx_size_in = sizeof runtime_addr };
+    return syscall(SYS_bpf, BPF_PROG_TEST_RUN, &request, sizeof request) == 0 &&
+           request.retval > 0 && request.retval <= TEXT_SIZE &&
            transfer_value(BPF_MAP_LOOKUP_ELEM, lookup->text_map, lookup->text);
 }
 

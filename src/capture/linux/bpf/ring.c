@@ -2,10 +2,11 @@
 #include "capture/linux/bpf/ring.h"
 
 #include <errno.h>
-#include <linux/bpf.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "os/linux/kernel_abi.h"
 
 enum { CACHE_LINE_SIZE = 64 };
 

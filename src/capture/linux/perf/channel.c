@@ -217,7 +217,7 @@ int channel_open(struct channel *channel, int tid)
             return number;
         struct bytes attr = { (const uint8_t *)&channel->attr, sizeof channel->attr };
         perf_layout_parse(attr, &channel->layout);
-        channel->layout.ignores_build_ids = !channel->attr.build_id;
+        channel->layout.ignores_build_ids = !perf_attr_has(&channel->attr, PERF_ATTR_BIT_BUILD_ID);
     }
     return 0;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "os/linux/kernel_abi.h"
 
 // A process that someone else reaps counts as far as it was last seen, so we look often if that is
 // cheap.

@@ -134,10 +134,10 @@ static bool clear_newest_option(struct perf_event_attr *attr)
 {
     if (attr->read_format)
         attr->read_format = 0;
-    else if (attr->inherit_thread)
-        attr->inherit_thread = 0;
-    else if (attr->build_id)
-        attr->build_id = 0;
+    else if (perf_attr_has(attr, PERF_ATTR_BIT_INHERIT_THREAD))
+        perf_attr_set(attr, PERF_ATTR_BIT_INHERIT_THREAD, false);
+    else if (perf_attr_has(attr, PERF_ATTR_BIT_BUILD_ID))
+        perf_attr_set(attr, PERF_ATTR_BIT_BUILD_ID, false);
     else
         return false;
     return true;

@@ -2,9 +2,8 @@
 // words the kernel's refusals.
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "capture/source.h"
+#include "os/linux/kernel_abi.h"
 
 #if defined(__x86_64__)
 #define HOST_ARCH ARCH_X86_64

@@ -135,7 +135,8 @@ static void direct_at_target(struct channel *channel, const struct source_option
 {
     channel->every_task = options->all;
     channel->attr.inherit = !options->all;
-    channel->attr.inherit_thread = !options->all && !options->follow_children;
+    perf_attr_set(&channel->attr, PERF_ATTR_BIT_INHERIT_THREAD,
+                  !options->all && !options->follow_children);
     channel->attr.disabled = channel->attr.enable_on_exec = options->command != NULL;
 }
 
@@ -164,7 +165,7 @@ static void prepare_channels(struct perf *perf)
                                        .context = perf };
 
     collector->changes.handle = handle_change;
-    collector->changes.attr.build_id = !collector->options->all;
+    perf_attr_set(&collector->changes.attr, PERF_ATTR_BIT_BUILD_ID, !collector->options->all);
     direct_at_target(&collector->changes, collector->options);
     direct_at_target(&perf->samples, collector->options);
     direct_at_target(&perf->switches, collector->options);

@@ -8,6 +8,7 @@
 
 #include "capture/linux/proc.h"
 #include "os/clock.h"
+#include "os/linux/kernel_abi.h"
 
 #define VERIFY_INTERVAL_NS (10 * NS_PER_MS)
 #define MIN_POLL_NS (20 * NS_PER_US)

@@ -1,0 +1,105 @@
+// The parts of the kernel's interface that we use and that older headers lack. A build against
+// such headers still uses them wherever the running kernel has them. The oldest that we build with
+// are those of RHEL 7 and of Linux 4.17.
+#pragma once
+
+// These come first, so that a name below can stand in for an enumerator of theirs.
+#include <linux/bpf.h>
+#include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+// From number 424 on, a call has the same number on every processor that we sample.
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+#ifndef SYS_openat2
+#define SYS_openat2 437
+#endif
+
+#if __has_include(<linux/openat2.h>)
+#include <linux/openat2.h>
+#else
+struct open_how {
+    uint64_t flags;
+    uint64_t mode;
+    uint64_t resolve;
+};
+#define RESOLVE_NO_MAGICLINKS 0x02
+#define RESOLVE_NO_SYMLINKS 0x04
+#define RESOLVE_IN_ROOT 0x10
+#endif
+
+#ifndef CAP_PERFMON
+#define CAP_PERFMON 38
+#endif
+#ifndef CAP_BPF
+#define CAP_BPF 39
+#endif
+
+#ifndef PTRACE_EVENT_STOP
+#define PTRACE_EVENT_STOP 128
+#endif
+
+#ifndef BPF_MAP_FREEZE
+#define BPF_MAP_FREEZE 22
+#endif
+#ifndef BPF_MAP_TYPE_RINGBUF
+#define BPF_MAP_TYPE_RINGBUF 27
+#endif
+#ifndef BPF_PROG_TYPE_RAW_TRACEPOINT
+#define BPF_PROG_TYPE_RAW_TRACEPOINT 17
+#endif
+#ifndef BPF_PSEUDO_MAP_VALUE
+#define BPF_PSEUDO_MAP_VALUE 2
+#endif
+#ifndef BPF_F_RDONLY_PROG
+#define BPF_F_RDONLY_PROG (1U << 7)
+#endif
+#ifndef BPF_RINGBUF_BUSY_BIT
+#define BPF_RINGBUF_BUSY_BIT (1U << 31)
+#endif
+#ifndef BPF_RINGBUF_HDR_SZ
+#define BPF_RINGBUF_HDR_SZ 8
+#endif
+
+// The member `test` of union bpf_attr, as far as the context that Linux 5.2 added.
+struct bpf_test_request {
+    uint32_t prog_fd;
+    uint32_t retval;
+    uint32_t data_size_in;
+    uint32_t data_size_out;
+    uint64_t data_in;
+    uint64_t data_out;
+    uint32_t repeat;
+    uint32_t duration;
+    uint32_t ctx_size_in;
+    uint32_t ctx_size_out;
+    uint64_t ctx_in;
+    uint64_t ctx_out;
+};
+
+// Bit fields of struct perf_event_attr, by their place in the word that follows `read_format`.
+enum perf_attr_bit {
+    PERF_ATTR_BIT_BUILD_ID = 34,       // Linux 5.12
+    PERF_ATTR_BIT_INHERIT_THREAD = 35, // Linux 5.13
+};
+
+enum { PERF_ATTR_BITS_OFFSET = offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t) };
+
+static inline bool perf_attr_has(const struct perf_event_attr *attr, enum perf_attr_bit bit)
+{
+    const uint8_t *bits = (const uint8_t *)attr + PERF_ATTR_BITS_OFFSET;
+    return bits[bit / 8] >> bit % 8 & 1;
+}
+
+static inline void perf_attr_set(struct perf_event_attr *attr, enum perf_attr_bit bit, bool is_on)
+{
+    uint8_t *bits = (uint8_t *)attr + PERF_ATTR_BITS_OFFSET;
+    uint8_t mask = (uint8_t)(1U << bit % 8);
+    bits[bit / 8] = is_on ? bits[bit / 8] | mask : bits[bit / 8] & (uint8_t)~mask;
+}
