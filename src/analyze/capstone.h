@@ -4,6 +4,8 @@
 
 #ifdef HAVE_CAPSTONE
 
+// capstone 6 renames ARM64 to AArch64, and keeps the names of versions 4 and 5 under this macro.
+#define CAPSTONE_AARCH64_COMPAT_HEADER
 #include <capstone/capstone.h>
 
 struct capstone {

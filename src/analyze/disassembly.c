@@ -96,7 +96,8 @@ static uint64_t branch_target(const struct decoder *decoder)
                                                                         : 0;
     }
     size_t count = detail->arm64.op_count;
-    if (count == 0 || detail->arm64.operands[count - 1].type != ARM64_OP_IMM)
+    // In capstone 6 the type and the constant are of different enumerations, with the same values.
+    if (count == 0 || (int)detail->arm64.operands[count - 1].type != (int)ARM64_OP_IMM)
         return 0;
     return (uint64_t)detail->arm64.operands[count - 1].imm;
 }
