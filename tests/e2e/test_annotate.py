@@ -9,7 +9,7 @@ import pytest
 from support.profile_file import MAPPINGS, Profile, record as row
 from support.programs import compile_text
 from support.recording import record
-from support.running import hotstack, need, need_root, run
+from support.running import hotstack, need, need_root, run, unavailable
 
 PROGRAM = """\
 #include <time.h>
@@ -45,7 +45,7 @@ NOBODY = 65534
 def annotate(*words):
     result = hotstack("annotate", *words, status=None)
     if "without it" in result.stderr:
-        pytest.skip("built without capstone")
+        unavailable("built without capstone")
     assert result.returncode == 0, result.stderr
     return result
 

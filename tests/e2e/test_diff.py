@@ -9,7 +9,7 @@ import pytest
 
 from support.profile_file import Profile
 from support.programs import compile_program
-from support.running import hotstack
+from support.running import hotstack, unavailable
 
 SECONDS = {"parse": 0.5, "emit": 0.2, **{f"small{i}": 0.3 / 60 for i in range(60)}}
 
@@ -188,7 +188,7 @@ def test_the_gate_also_writes_the_page(diff, tmp_path):
     page = tmp_path / "diff.html"
     said = diff(exact({"a": 100}), exact({"a": 900}), "--fail-over", "5", "-o", page, text=True)
     if "esbuild" in said:
-        pytest.skip(said)
+        unavailable(said)
     assert "Failed" in said and page.read_text().lower().startswith("<!doctype html>")
 
 

@@ -12,6 +12,7 @@ from support.naming import (
     Comparison, build_inlined, code_symbols, every_address, inline_chains, name_addresses,
     names_at, symbol_named, system_debug_file,
 )
+from support.running import unavailable
 from support.scenes import only_x86
 
 CHAIN = ("hidden_work", "middle", "innermost")
@@ -34,7 +35,7 @@ def test_libc_agrees_with_llvm():
 def test_a_large_cxx_library_agrees_with_llvm():
     runtime = library("libasan.so")
     if not runtime.exists() or ".debug_info" not in run("readelf", "-SW", runtime).stdout:
-        pytest.skip("GCC's libasan has no DWARF here")
+        unavailable("GCC's libasan has no DWARF here")
     comparison = Comparison(runtime, code_symbols(runtime), 10_000)
     assert comparison.agreement >= 99.9, comparison
     assert comparison.inlined_share > 20
@@ -95,7 +96,7 @@ def test_compressed_sections(tmp_path, method):
     packed = tmp_path / "packed"
     if run("objcopy", f"--compress-debug-sections={method}", program, packed,
            status=None).returncode:
-        pytest.skip(f"objcopy cannot write {method}")
+        unavailable(f"objcopy cannot write {method}")
     assert name_addresses(packed, addresses) == name_addresses(program, addresses)
 
 
@@ -272,7 +273,7 @@ def test_the_running_kernel():
     rows = [line.split() for line in Path("/proc/kallsyms").read_text().splitlines()]
     wanted = {row[2]: int(row[0], 16) for row in rows if row[2] in ("schedule", "vfs_read")}
     if not all(wanted.values()) or not wanted:
-        pytest.skip(f"the kernel hides its addresses from user {os.geteuid()}")
+        unavailable(f"the kernel hides its addresses from user {os.geteuid()}")
     # By any other path, the file is read as a list.
     for path in ("/proc/kallsyms", "/proc/./kallsyms"):
         answers = kernel_names(path, [address + 8 for address in wanted.values()] + [0x1000])

@@ -10,7 +10,7 @@ import zlib
 import pytest
 
 from support.crew import build_crew, record_crew, record_hostile_crew
-from support.running import hotstack, need, wait_until
+from support.running import hotstack, need, unavailable, wait_until
 
 SOURCE_LINE = "value = value * value + (value >> 7) + 1;"
 
@@ -83,7 +83,7 @@ def test_a_rebuilt_program_gives_no_machine_code(tmp_path):
     path = record_crew(tmp_path, 0.2).path
     header, _ = view(path, "--focus", "scramble")
     if "routines" not in header:
-        pytest.skip("built without capstone")
+        unavailable("built without capstone")
     calls = [text for it in header["routines"] for text in it["instructions"] if "<" in text]
     assert any(text.endswith(" <digest>") for text in calls)
     build_crew(tmp_path, "-O0")

@@ -10,10 +10,8 @@ import threading
 from collections import defaultdict, namedtuple
 from pathlib import Path
 
-import pytest
-
 from .programs import PROGRAMS, compile_program
-from .running import need, run, tool
+from .running import need, run, tool, unavailable
 
 Frame = namedtuple("Frame", "name whole file line start_line")
 Answer = namedtuple("Answer", "function_addr frames")
@@ -70,7 +68,7 @@ def system_debug_file(image):
     build_id = build_id_of(image)
     path = Path(f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
     if not path.exists():
-        pytest.skip(f"the debug file of {image} is not installed")
+        unavailable(f"the debug file of {image} is not installed")
     return path
 
 
