@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/linux/bpf/kernel_version.h"
 #include "capture/linux/bpf/ring.h"
 #include "capture/linux/bpf/sampler.h"
 #include "capture/linux/bpf/snapshots.h"
@@ -309,7 +310,9 @@ static void bpf_stop(struct source *source)
 
 static hst_status bpf_probe(hst_error *err)
 {
-    hst_status status = sampler_probe(err);
+    hst_status status = kernel_version_check_running(err);
+    if (status == HST_OK)
+        status = sampler_probe(err);
     if (status != HST_OK)
         return status;
     struct perf_event_attr attr = counter_plain_attr();
