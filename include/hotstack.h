@@ -152,7 +152,8 @@ typedef struct hst_frame {
 } hst_frame;
 
 // Gives the next frame, from the leaf to the root, or false after the root. A stack that did not
-// reach its root ends with a frame named "[truncated]".
+// reach its root ends with a frame named "[truncated]". A frame named "[gap]" stands where callers
+// may be missing.
 HST_API bool hst_stack_next(const hst_profile *profile, hst_stack *stack, hst_frame *frame);
 
 // Writes "folded", "pprof", "firefox", "speedscope", "callgrind", "svg", "gmon" or "sp".

@@ -159,8 +159,9 @@ static bool thin_frame(struct profile *profile, struct profile_frame *frame, con
     struct profile_location *locations = &profile->locations.items[frame->first_location];
     uint32_t kept = 0;
     for (size_t i = 0; i < frame->location_count; i++) {
-        // Hiding the mark would pass a broken stack off as whole.
-        if (!chosen[locations[i].function] || locations[i].function == PROFILE_TRUNCATED_FUNCTION)
+        // Hiding a mark would pass a broken stack off as whole.
+        uint32_t function = locations[i].function;
+        if (!chosen[function] || profile_marks_missing_frames(profile, function))
             locations[kept++] = locations[i];
     }
     if (kept)

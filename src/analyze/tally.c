@@ -153,27 +153,39 @@ static bool count_tasks(const struct profile *profile, const bool *is_sampled,
     return ok;
 }
 
+enum stack_flaw { FLAW_NO_ROOT = 1, FLAW_GAP = 2 };
+
+static void find_flaws(const struct profile *profile, uint8_t *flaws)
+{
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        struct profile_stack stack = profile->stacks.items[i];
+        if (stack.parent != NO_INDEX)
+            flaws[i] = flaws[stack.parent];
+        else if (stack.frame == PROFILE_TRUNCATED_FRAME)
+            flaws[i] = FLAW_NO_ROOT;
+        if (profile_frame_is_gap(profile, stack.frame))
+            flaws[i] |= FLAW_GAP;
+    }
+}
+
 bool profile_totals(const struct profile *profile, struct profile_totals *totals)
 {
     *totals = (struct profile_totals){ 0 };
-    bool *truncated = calloc(profile->stacks.count + profile->threads.count + 1, sizeof *truncated);
-    if (!truncated)
-        return false;
-    bool *thread_seen = truncated + profile->stacks.count;
-
-    for (size_t i = 0; i < profile->stacks.count; i++) {
-        struct profile_stack stack = profile->stacks.items[i];
-        truncated[i] = stack.parent == NO_INDEX ? stack.frame == PROFILE_TRUNCATED_FRAME
-                                                : truncated[stack.parent];
-    }
-    for (size_t i = 0; i < profile->samples.count; i++) {
+    uint8_t *flaws = calloc(profile->stacks.count + 1, sizeof *flaws);
+    bool *thread_seen = calloc(profile->threads.count + 1, sizeof *thread_seen);
+    bool ok = flaws && thread_seen;
+    if (ok)
+        find_flaws(profile, flaws);
+    for (size_t i = 0; ok && i < profile->samples.count; i++) {
         const struct profile_sample *sample = &profile->samples.items[i];
         weight_add(&totals->weight, sample_weight(sample));
-        totals->truncated += truncated[sample->stack] ? sample->weight : 0;
+        totals->truncated += flaws[sample->stack] ? sample->weight : 0;
+        totals->gaps += (flaws[sample->stack] & FLAW_GAP) ? sample->weight : 0;
         thread_seen[sample->thread] = true;
     }
-    bool ok = count_tasks(profile, thread_seen, totals);
-    free(truncated);
+    ok = ok && count_tasks(profile, thread_seen, totals);
+    free(flaws);
+    free(thread_seen);
     return ok;
 }
 

@@ -43,7 +43,8 @@ bool tally_samples(const struct profile *profile, enum split split, tally_list *
 
 struct profile_totals {
     struct weight weight;
-    uint64_t truncated; // the weight of stacks that did not reach their root
+    uint64_t truncated; // the weight of stacks that did not reach their root, or have a gap
+    uint64_t gaps;      // the part of that with a gap
     size_t threads;     // that have samples
     size_t processes;
     size_t thread_entries; // more than `threads` where one ran several programs

@@ -59,16 +59,34 @@ static bool has_module(const struct profile *profile, const char *prefix)
 static void advise_on_tables(const struct session_result *result, uint64_t samples,
                              struct buffer *out)
 {
-    uint64_t cut = result->ends[UNWIND_NO_RULE] + result->ends[UNWIND_BAD_FRAME];
+    uint64_t cut =
+        result->ends[UNWIND_NO_RULE] + result->ends[UNWIND_BAD_FRAME] + result->ends[UNWIND_GAP];
     if (!is_notable(cut, samples, NOTABLE_SHARE))
         return;
     buffer_printf(out,
-                  "%s of stacks stop in code that has neither good unwind tables nor frame "
+                  "%s of stacks stop%s in code that has neither good unwind tables nor frame "
                   "pointers.",
-                  figure_share(cut, samples).text);
+                  figure_share(cut, samples).text,
+                  result->ends[UNWIND_GAP] ? ", or may skip callers at a [gap]," : "");
     if (has_module(result->profile, "libjvm"))
         buffer_add_string(out, " To get them whole, run java with -XX:+PreserveFramePointer.");
     buffer_add_byte(out, '\n');
+}
+
+static void advise_on_switches(const struct session_result *result, uint64_t samples,
+                               struct buffer *out)
+{
+    uint64_t switched = result->ends[UNWIND_OTHER_STACK];
+    uint64_t jumping = result->ends[UNWIND_NONLOCAL_JUMP];
+    if (is_notable(switched, samples, NOTABLE_SHARE))
+        buffer_printf(out,
+                      "%s of stacks have their callers on a second stack, which is not read.\n",
+                      figure_share(switched, samples).text);
+    if (is_notable(jumping, samples, NOTABLE_SHARE))
+        buffer_printf(out,
+                      "%s of stacks were caught in the middle of a longjmp or a throw, which had "
+                      "overwritten their callers.\n",
+                      figure_share(jumping, samples).text);
 }
 
 static void advise_on_loss(const struct profile *profile, uint64_t samples, struct buffer *out)
@@ -210,6 +228,7 @@ void advice_add(const struct session_options *options, const struct session_resu
         walks += result->ends[i];
     advise_on_depth(result, walks, out);
     advise_on_tables(result, walks, out);
+    advise_on_switches(result, walks, out);
 
     uint64_t samples = weight_sum(totals->weight);
     advise_on_loss(result->profile, samples, out);

@@ -39,7 +39,10 @@ static void add_quality_line(const struct profile *profile, const struct profile
         return;
     buffer_printf(out, "%s of stacks are whole",
                   figure_share(samples - totals->truncated, samples).text);
-    if (totals->truncated)
+    if (totals->gaps)
+        buffer_printf(out, " (%s truncated, %s of them with a [gap])",
+                      figure_count(totals->truncated).text, figure_count(totals->gaps).text);
+    else if (totals->truncated)
         buffer_printf(out, " (%s truncated)", figure_count(totals->truncated).text);
 
     uint64_t cpu_ns = profile_known_cpu_ns(profile, totals->weight);

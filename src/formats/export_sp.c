@@ -57,7 +57,8 @@ static hst_status measure(struct exporter *exporter, hst_error *err)
     const struct profile *profile = exporter->profile;
     for (size_t i = 0; i < profile->stacks.count; i++) {
         struct profile_stack stack = profile->stacks.items[i];
-        exporter->depths[i] = (stack.parent == NO_INDEX ? 0 : exporter->depths[stack.parent]) +
+        bool is_outermost = stack.parent == NO_INDEX || profile_frame_is_gap(profile, stack.frame);
+        exporter->depths[i] = (is_outermost ? 0 : exporter->depths[stack.parent]) +
                               has_address(profile, &profile->frames.items[stack.frame]);
     }
     uint64_t total = 0;
@@ -108,6 +109,9 @@ static void add_stack(const struct exporter *exporter, const struct profile_samp
     const struct profile *profile = exporter->profile;
     uint32_t process = profile->threads.items[sample->thread].process;
     for (uint32_t i = sample->stack; i != NO_INDEX; i = profile->stacks.items[i].parent) {
+        // The format has no marks, and the frames around a gap would read as a call.
+        if (profile_frame_is_gap(profile, profile->stacks.items[i].frame))
+            break;
         const struct profile_frame *frame = &profile->frames.items[profile->stacks.items[i].frame];
         if (has_address(profile, frame))
             buffer_add_uint(words, runtime_addr_of(exporter, process, frame), SP_ADDRESS_SIZE);

@@ -51,6 +51,12 @@ const char *profile_function_name(const struct profile *profile, uint32_t functi
     return profile_string(profile, full && entry->full_name ? entry->full_name : entry->name);
 }
 
+bool profile_function_is_gap(const struct profile *profile, uint32_t function)
+{
+    return profile->functions.items[function].module == PROFILE_NO_MODULE &&
+           strcmp(profile_function_name(profile, function, false), PROFILE_GAP_NAME) == 0;
+}
+
 struct wanted_function {
     const struct profile *profile;
     struct profile_function function;

@@ -161,6 +161,9 @@ struct profile {
 // "[truncated]". A stack that did not reach its root begins with that frame.
 enum { PROFILE_NO_MODULE = 0, PROFILE_TRUNCATED_FUNCTION = 0, PROFILE_TRUNCATED_FRAME = 0 };
 
+// A function of this name in module 0 stands where a stack may lack callers.
+#define PROFILE_GAP_NAME "[gap]"
+
 enum { MAX_RUNS = 1 << 20 };
 
 // The weights of a profile's samples add up to no more than this, so sums of them cannot overflow.
@@ -206,6 +209,21 @@ static inline const struct profile_location *profile_locations(const struct prof
 static inline bool profile_function_in_kernel(const struct profile *profile, uint32_t function)
 {
     return profile->modules.items[profile->functions.items[function].module].kind == MODULE_KERNEL;
+}
+
+bool profile_function_is_gap(const struct profile *profile, uint32_t function);
+
+static inline bool profile_frame_is_gap(const struct profile *profile, uint32_t frame)
+{
+    const struct profile_frame *entry = &profile->frames.items[frame];
+    return entry->module == PROFILE_NO_MODULE &&
+           profile_function_is_gap(profile, profile_locations(profile, entry)->function);
+}
+
+// Whether it is [truncated] or [gap].
+static inline bool profile_marks_missing_frames(const struct profile *profile, uint32_t function)
+{
+    return function == PROFILE_TRUNCATED_FUNCTION || profile_function_is_gap(profile, function);
 }
 
 // With `full`, the name with its parameters where that is known.

@@ -10,6 +10,7 @@
 // The modules that are no file.
 enum {
     MODULE_OF_TRUNCATION,
+    MODULE_OF_GAP,
     MODULE_OF_UNKNOWN_CODE,
     MODULE_OF_KERNEL,
     MODULE_OF_GENERATED_CODE,

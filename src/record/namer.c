@@ -29,6 +29,7 @@ struct namer *namer_new(const struct symbol_search *search)
 {
     static const char *const names[FIRST_FILE_MODULE] = {
         [MODULE_OF_TRUNCATION] = "",
+        [MODULE_OF_GAP] = PROFILE_GAP_NAME,
         [MODULE_OF_UNKNOWN_CODE] = "[unknown]",
         [MODULE_OF_KERNEL] = "[kernel]",
         [MODULE_OF_GENERATED_CODE] = "[generated]",
@@ -166,7 +167,7 @@ static void resolve_in_file(struct namer *namer, struct named_module *module, ui
 static uint32_t add_frame(struct namer *namer, struct raw_frame raw)
 {
     struct named_module *module = &namer->modules.items[raw.module];
-    if (raw.module == MODULE_OF_UNKNOWN_CODE)
+    if (raw.module == MODULE_OF_GAP || raw.module == MODULE_OF_UNKNOWN_CODE)
         return profile_add_named_frame(namer->profile, PROFILE_NO_MODULE, module->path);
 
     struct profile_frame frame = {

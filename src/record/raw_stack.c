@@ -79,9 +79,10 @@ void raw_stack_prefetch(const struct raw_stack *earlier, const struct thread_sna
     }
 }
 
-bool raw_stack_fill(struct raw_stack *stack, const struct sample_event *sample,
-                    const struct code_map *code, bool mid_exec, struct stack_scratch *scratch)
+bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const struct code_map *code,
+                    bool mid_exec, struct stack_scratch *scratch)
 {
+    const struct sample_event *sample = &event->sample;
     // Only the pages that deep stacks touch become resident.
     if (!vector_reserve(&scratch->walked, MAX_STACK_DEPTH))
         return false;
@@ -96,17 +97,25 @@ bool raw_stack_fill(struct raw_stack *stack, const struct sample_event *sample,
         stack->end = UNWIND_NO_SNAPSHOT;
 
     if (!keep_return_slots(stack, walked, user_depth) ||
-        !vector_reserve(&stack->frames, 1 + user_depth + sample->kernel_depth))
+        !vector_reserve(&stack->frames, 1 + 2 * user_depth + sample->kernel_depth))
         return false;
     struct raw_frame *next = stack->frames.items;
-    if (stack->end != UNWIND_ROOT)
+    if (stack->end != UNWIND_ROOT && stack->end != UNWIND_GAP)
         *next++ = (struct raw_frame){ .module = MODULE_OF_TRUNCATION };
-    for (size_t i = user_depth; i-- > 0;)
+    for (size_t i = user_depth; i-- > 0;) {
+        if (walked[i].has_gap)
+            *next++ = (struct raw_frame){ .module = MODULE_OF_GAP };
         *next++ = raw_frame_of(&walked[i]);
+    }
     for (size_t i = sample->kernel_depth; i-- > 0;)
         *next++ = (struct raw_frame){ sample->kernel_chain[i] - (i > 0), MODULE_OF_KERNEL, i > 0 };
     stack->frames.count = (size_t)(next - stack->frames.items);
     return true;
+}
+
+void stack_scratch_fini(struct stack_scratch *scratch)
+{
+    vector_fini(&scratch->walked);
 }
 
 void raw_stack_fini(struct raw_stack *stack)

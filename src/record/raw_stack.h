@@ -23,7 +23,9 @@ struct stack_scratch {
     VECTOR(struct unwind_frame) walked;
 };
 
+void stack_scratch_fini(struct stack_scratch *scratch);
+
 // `mid_exec` says that the registers may still be those of the program that has been replaced.
 // False when memory runs out.
-bool raw_stack_fill(struct raw_stack *stack, const struct sample_event *sample,
-                    const struct code_map *code, bool mid_exec, struct stack_scratch *scratch);
+bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const struct code_map *code,
+                    bool mid_exec, struct stack_scratch *scratch);

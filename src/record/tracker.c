@@ -325,13 +325,13 @@ static uint32_t shared_depth(const struct raw_stack *earlier, const struct raw_s
 
 // Makes the sample's stack the thread's, and gives the depth that it shares with the one before.
 static uint32_t move_thread(struct tracker *tracker, struct tracked_thread *thread,
-                            const struct sample_event *sample)
+                            const struct event *event)
 {
     struct tracked_process *process = &tracker->processes.items[thread->process_slot];
     struct raw_stack stack = tracker->spare_stack;
-    raw_stack_prefetch(&thread->stack, &sample->snapshot);
+    raw_stack_prefetch(&thread->stack, &event->sample.snapshot);
     check(tracker,
-          raw_stack_fill(&stack, sample, &process->code, process->mid_exec, &tracker->scratch));
+          raw_stack_fill(&stack, event, &process->code, process->mid_exec, &tracker->scratch));
     if (stack.frames.count && stack.frames.items[0].module != MODULE_OF_KERNEL)
         process->mid_exec = false;
     tracker->spare_stack = thread->stack;
@@ -358,7 +358,7 @@ static void take_sample(struct tracker *tracker, const struct event *event)
 
     struct tracked_thread *thread = &tracker->threads.items[slot];
     uint32_t kept_depth = sample->same_stack ? (uint32_t)thread->stack.frames.count
-                                             : move_thread(tracker, thread, sample);
+                                             : move_thread(tracker, thread, event);
     if (tracker->failed)
         return;
     struct message message = { .kind = MESSAGE_SAMPLE, .slot = slot };
@@ -466,6 +466,6 @@ void tracker_free(struct tracker *tracker)
     map_fini(&tracker->thread_slots);
     module_table_fini(&tracker->modules);
     raw_stack_fini(&tracker->spare_stack);
-    vector_fini(&tracker->scratch.walked);
+    stack_scratch_fini(&tracker->scratch);
     free(tracker);
 }

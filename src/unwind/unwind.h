@@ -59,16 +59,20 @@ struct unwind_frame {
     uint64_t runtime_addr;
     const struct code_region *region; // NULL only for a leaf outside all known code
     bool is_call;                     // `runtime_addr` is a return address less one
+    bool has_gap;                     // callers may be missing between this and the next frame
     uint32_t return_slot;             // the low bits of where the stack had that, or 0
 };
 
 enum unwind_end {
-    UNWIND_ROOT,         // the stack is whole
-    UNWIND_OUT_OF_STACK, // the next frame lies outside the copied bytes
-    UNWIND_NO_RULE,      // no table covers the code, and frame pointers do not check out
-    UNWIND_BAD_FRAME,    // a rule led to something that cannot be a caller
-    UNWIND_TOO_DEEP,     // `capacity` frames were filled
-    UNWIND_NO_SNAPSHOT,  // for callers: the source caught no registers to walk from
+    UNWIND_ROOT,          // the stack is whole
+    UNWIND_GAP,           // it reaches the root, but some frame has a gap
+    UNWIND_OUT_OF_STACK,  // the next frame lies outside the copied bytes
+    UNWIND_NO_RULE,       // no table covers the code, and frame pointers do not check out
+    UNWIND_BAD_FRAME,     // a rule led to something that cannot be a caller
+    UNWIND_OTHER_STACK,   // the callers are on a stack that the runtime has switched away from
+    UNWIND_NONLOCAL_JUMP, // a longjmp or a throw has overwritten the way to the callers
+    UNWIND_TOO_DEEP,      // `capacity` frames were filled
+    UNWIND_NO_SNAPSHOT,   // for callers: the source caught no registers to walk from
     UNWIND_END_COUNT,
 };
 

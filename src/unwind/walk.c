@@ -79,7 +79,7 @@ static inline __attribute__((always_inline)) bool take_common_steps(const struct
         fp = caller_fp;
         knows_fp |= restores_fp;
         region = caller_region;
-        *next++ = (struct unwind_frame){ call_addr, region, true, (uint32_t)return_slot };
+        *next++ = (struct unwind_frame){ call_addr, region, true, false, (uint32_t)return_slot };
     }
 
     if (next == list->frames + list->count)

@@ -18,6 +18,11 @@ def parse_folded(text):
     return stacks
 
 
+def is_whole(stack):
+    """It has no mark of missing frames."""
+    return stack[0] != "[truncated]" and "[gap]" not in stack
+
+
 @dataclass
 class Recording:
     path: Path
@@ -40,7 +45,7 @@ class Recording:
 
     @property
     def whole_share(self):
-        return 100 - self.share("[truncated]")
+        return 100 * sum(n for stack, n in self.stacks.items() if is_whole(stack)) / self.total
 
 
 def load(path, *filters):

@@ -10,7 +10,7 @@
 // A mark stands for no code, so it has a row of its own in every view.
 static bool is_mark(const struct profile *profile, uint32_t function)
 {
-    return function == PROFILE_TRUNCATED_FUNCTION ||
+    return profile_marks_missing_frames(profile, function) ||
            (profile->functions.items[function].module == PROFILE_NO_MODULE &&
             strcmp(profile_function_name(profile, function, false), HIDDEN_NAME) == 0);
 }

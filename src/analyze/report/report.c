@@ -77,8 +77,9 @@ static void add_blind_spots(struct report *report)
     const struct profile_info *info = &report->profile->info;
     if (report->totals.truncated)
         report_remark(report,
-                      "%s of the stacks are truncated, so their callers' totals are too low",
-                      figure_share(report->totals.truncated, report->whole).text);
+                      "%s of the stacks are truncated%s, so their callers' totals are too low",
+                      figure_share(report->totals.truncated, report->whole).text,
+                      report->totals.gaps ? " or have a [gap]" : "");
     if (info->lost)
         report_remark(report, "%s more sample%s lost", figure_count(info->lost).text,
                       info->lost == 1 ? " was" : "s were");
@@ -116,10 +117,10 @@ static void add_json_heading(struct report *report)
     const struct profile_info *info = &report->profile->info;
     buffer_printf(report->out,
                   "{\n  \"samples\": %" PRIu64 ",\n  \"waiting\": %" PRIu64
-                  ",\n  \"truncated\": %" PRIu64 ",\n  \"lost\": %" PRIu64
+                  ",\n  \"truncated\": %" PRIu64 ",\n  \"gaps\": %" PRIu64 ",\n  \"lost\": %" PRIu64
                   ",\n  \"complete\": %s,\n  \"period\": %" PRIu64 ",\n  \"event\": ",
                   report->whole, report->totals.weight.waiting, report->totals.truncated,
-                  info->lost, info->complete ? "true" : "false", info->period);
+                  report->totals.gaps, info->lost, info->complete ? "true" : "false", info->period);
     text_add_json(report->out, profile_string(report->profile, info->event));
 }
 

@@ -96,6 +96,7 @@ static void add_json(struct buffer *out, const struct profile *profile,
     add_json_count(out, "records", profile->samples.count);
     add_json_count(out, "lost", info->lost);
     add_json_count(out, "truncated", totals->truncated);
+    add_json_count(out, "gaps", totals->gaps);
     add_json_count(out, "runs", run_count(profile));
     add_json_count(out, "processes", totals->processes);
     add_json_count(out, "threads", totals->threads);
@@ -156,6 +157,8 @@ static void add_samples(struct buffer *out, const struct profile *profile,
     add_line(out, "Truncated", figure_count(totals->truncated).text);
     if (totals->truncated)
         buffer_printf(out, " (%s)", figure_share(totals->truncated, all).text);
+    if (totals->gaps)
+        buffer_printf(out, ", of which %s with a [gap]", figure_count(totals->gaps).text);
     double cpu_ns = (double)profile_known_cpu_ns(profile, totals->weight);
     if (cpu_ns > 0) {
         double sampled_ns = (double)totals->weight.running * (double)profile_period_ns(profile);

@@ -102,7 +102,8 @@ static void judge_sample(struct judge *judge, const struct profile_sample *sampl
     for (uint32_t stack = sample->stack; stack != NO_INDEX;
          stack = profile->stacks.items[stack].parent) {
         int role = role_of(judge, frame_of(profile, stack));
-        if (profile->stacks.items[stack].frame == PROFILE_TRUNCATED_FRAME)
+        uint32_t frame = profile->stacks.items[stack].frame;
+        if (frame == PROFILE_TRUNCATED_FRAME || profile_frame_is_gap(profile, frame))
             is_right = false;
         if (role == FOREIGN)
             outer_count += count > 0;

@@ -19,6 +19,11 @@ export interface Func {
   readonly inlined: boolean;
 }
 
+/** Whether it says that frames are missing from its stack. */
+export function marksMissingFrames({ name, module }: Func): boolean {
+  return module.kind === "none" && (name === "[truncated]" || name === "[gap]");
+}
+
 /** A tree of frames. A frame's locations run from its real function to the innermost inlined. */
 export interface Stacks {
   /** Less than the stack's own index, or NONE. */

@@ -1,5 +1,5 @@
 // Focus, hide, drop and collapse: each makes a new call tree from an old one.
-import { NONE } from "../data/stacks";
+import { type Func, marksMissingFrames, NONE } from "../data/stacks";
 import { type CallTree, ROOT, TreeBuilder } from "./call-tree";
 
 export const TRANSFORM_KINDS = ["focus", "hide", "drop"] as const;
@@ -7,6 +7,11 @@ export const TRANSFORM_KINDS = ["focus", "hide", "drop"] as const;
 export interface Transform {
   readonly kind: (typeof TRANSFORM_KINDS)[number];
   readonly func: number;
+}
+
+/** Hiding a mark would pass a broken stack off as whole. */
+export function isAllowed({ kind, func }: Transform, functions: readonly Func[]): boolean {
+  return kind !== "hide" || !marksMissingFrames(functions[func]);
 }
 
 /** Gives the new node for a call of `func` from the new node `parent`, or NONE to drop it. */

@@ -2,7 +2,7 @@
 import { NONE } from "../data/stacks";
 import { memo } from "../model/memo";
 import type { State } from "../model/state";
-import type { Transform } from "../model/transforms";
+import { isAllowed, type Transform } from "../model/transforms";
 import { transformSelected } from "../ui/actions";
 import type { Context, Part } from "../ui/context";
 import { button, type Child, div, element, fill, span, titled } from "../ui/dom";
@@ -13,6 +13,7 @@ const HINT = "Click a function to select it, and double-click to go into it. Pre
 export class DetailsBar implements Part {
   private readonly about = div("about");
   private readonly actions: HTMLElement;
+  private readonly hide: HTMLElement;
   readonly element: HTMLElement;
 
   private readonly describe = memo(({ func }: State) => {
@@ -21,7 +22,9 @@ export class DetailsBar implements Part {
       fill(this.about, div("muted", HINT));
       return;
     }
-    const about = this.context.analysis.functions[func];
+    const { functions } = this.context.analysis;
+    this.hide.hidden = !isAllowed({ kind: "hide", func }, functions);
+    const about = functions[func];
     const name = titled(span("name", about.fullName), about.fullName);
     const place = titled(span("muted", describePlace(about)), about.file);
     const figures = div("totals", ...this.page.describeFunction(func));
@@ -34,12 +37,13 @@ export class DetailsBar implements Part {
   ) {
     const action = (label: string, title: string, kind: Transform["kind"]): HTMLElement =>
       button(label, title, () => {
-        transformSelected(context.store, kind);
+        transformSelected(context, kind);
       });
+    this.hide = action("Hide", "Give this function's own time to its callers (h)", "hide");
     this.actions = div(
       "actions",
       action("Focus", "Show only this function and what it calls (f)", "focus"),
-      action("Hide", "Give this function's own time to its callers (h)", "hide"),
+      this.hide,
       action("Drop", "Leave out the samples that hold this function (x)", "drop"),
     );
     this.about.ariaLive = "polite";

@@ -1,6 +1,6 @@
 // What the header says of a recording: how it was made, and what it missed.
 import type { Profile } from "../data/profile";
-import { NONE } from "../data/stacks";
+import { marksMissingFrames, NONE } from "../data/stacks";
 import { type Child, span, titled } from "../ui/dom";
 import { formatCount, formatCounted, formatDuration, formatShare } from "../ui/format";
 
@@ -8,17 +8,18 @@ import { formatCount, formatCounted, formatDuration, formatShare } from "../ui/f
 const LOST_WARNING = 0.01;
 const TRUNCATED_WARNING = 0.05;
 const UNCOVERED_WARNING = 0.1;
-const TRUNCATED_FUNCTION = 0;
 
 function fact(text: string, title: string, warning = false): HTMLElement {
   return titled(span(warning ? "fact warning" : "fact", text), title);
 }
 
-function measure({ stacks, samples }: Profile): Record<"all" | "running" | "truncated", number> {
+function measure(profile: Profile): Record<"all" | "running" | "truncated", number> {
+  const { stacks, samples } = profile;
+  const isMark = profile.functions.map(marksMissingFrames);
   const cut = new Uint8Array(stacks.parent.length);
   stacks.parent.forEach((parent, stack) => {
     const func = stacks.func[stacks.firstLocation[stacks.frame[stack]]];
-    cut[stack] = parent === NONE ? Number(func === TRUNCATED_FUNCTION) : cut[parent];
+    cut[stack] = Number(isMark[func] || (parent !== NONE && cut[parent] === 1));
   });
   let [all, running, truncated] = [0, 0, 0];
   for (let i = 0; i < samples.weight.length; i++) {
@@ -41,7 +42,7 @@ function shortfalls(profile: Profile): Child[] {
     ),
     fact(
       `${formatShare(truncated, all)} truncated`,
-      "Stacks that did not reach their root. They start with [truncated].",
+      "Stacks that start with [truncated], short of their root, or may lack callers at a [gap]",
       truncated > all * TRUNCATED_WARNING,
     ),
     info.cpuNs > 0 &&

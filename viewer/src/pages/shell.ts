@@ -126,9 +126,9 @@ export class Shell {
       ["/", this.search.focus.bind(this.search)],
       ["n", this.search.step.bind(this.search, 1)],
       ["N", this.search.step.bind(this.search, -1)],
-      ["f", transformSelected.bind(null, store, "focus")],
-      ["h", transformSelected.bind(null, store, "hide")],
-      ["x", transformSelected.bind(null, store, "drop")],
+      ["f", transformSelected.bind(null, this.context, "focus")],
+      ["h", transformSelected.bind(null, this.context, "hide")],
+      ["x", transformSelected.bind(null, this.context, "drop")],
       ["Escape", this.retreat.bind(this)],
       ...this.page.keys,
     ]);

@@ -3,16 +3,18 @@
 import { NONE } from "../data/stacks";
 import type { CallNode } from "../model/call-node";
 import type { State } from "../model/state";
-import type { Transform } from "../model/transforms";
+import { isAllowed, type Transform } from "../model/transforms";
+import type { Context } from "./context";
 import type { Store } from "./store";
 
 export function reshape(store: Store, change: Partial<State>): void {
   store.go({ ...change, zoom: null, node: null });
 }
 
-export function transformSelected(store: Store, kind: Transform["kind"]): void {
+export function transformSelected({ store, analysis }: Context, kind: Transform["kind"]): void {
   const { func, transforms } = store.state;
-  if (func === NONE || transforms.some((old) => old.kind === kind && old.func === func)) return;
+  if (func === NONE || !isAllowed({ kind, func }, analysis.functions)) return;
+  if (transforms.some((old) => old.kind === kind && old.func === func)) return;
   reshape(store, {
     transforms: [...transforms, { kind, func }],
     func: kind === "focus" ? func : NONE,
