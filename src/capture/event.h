@@ -19,8 +19,18 @@ enum event_kind {
     EVENT_JITDUMP,       // `text` is the file's path in the process's view
     EVENT_DEBUG_TEXT,    // `text`
     EVENT_EXCEPTION,     // `exception`
-    EVENT_LOST,          // `lost` samples; no pid or tid
+    EVENT_LOST,          // `lost` samples, and their `loss_cause`; no pid or tid
     EVENT_SAMPLE,        // `sample`
+};
+
+enum loss_cause {
+    LOSS_UNKNOWN,
+    LOSS_FULL_RING,    // the kernel's buffer of samples was not emptied in time
+    LOSS_THROTTLED,    // the kernel held the timer back, at kernel.perf_event_max_sample_rate
+    LOSS_TASK_RECORDS, // records of mappings, forks or exits were lost, so names could be wrong
+    LOSS_WAIT_RECORDS, // records of switches or exits were lost, so a wait's end is unknown
+    LOSS_SLOW_NAMING,  // the recorder's queue was full, as when it reads large debug files
+    LOSS_CAUSE_COUNT,
 };
 
 struct process_event {
@@ -80,7 +90,10 @@ struct event {
         struct exception_event exception;
         struct sample_event sample;
         const char *text;
-        uint64_t lost;
+        struct {
+            uint64_t lost;
+            enum loss_cause loss_cause;
+        };
     };
 };
 

@@ -146,6 +146,7 @@ static void emit(void *context, const struct event *event)
             .kind = EVENT_LOST,
             .time_ns = event->time_ns,
             .lost = event->sample.weight,
+            .loss_cause = LOSS_SLOW_NAMING,
         };
         event = &loss;
     }

@@ -271,6 +271,7 @@ static hst_status save(struct session *session, hst_error *err)
     finished.profile->info.exit_status = (uint32_t)exit_status;
     result->profile = finished.profile;
     memcpy(result->ends, recorder_counts(session->recorder)->ends, sizeof result->ends);
+    memcpy(result->losses, recorder_counts(session->recorder)->losses, sizeof result->losses);
     return session_output_finish(session->output, finished, err, result);
 }
 

@@ -52,6 +52,7 @@ struct session_result {
     struct source_facts facts;
     hst_error passed_over; // why the next better source was not used; HST_OK if there is none
     uint64_t ends[UNWIND_END_COUNT]; // the weight of the stacks that ended for each reason
+    uint64_t losses[LOSS_CAUSE_COUNT]; // the samples lost to each cause
     bool command_exited;
     int exit_status;
 };

@@ -304,9 +304,10 @@ static void change_view(struct tracker *tracker, const struct event *event)
     post(tracker, message);
 }
 
-static void count_lost(struct tracker *tracker, uint64_t lost)
+static void count_lost(struct tracker *tracker, uint64_t lost, enum loss_cause cause)
 {
     tracker->counts.lost += lost;
+    tracker->counts.losses[cause] += lost;
     post(tracker, (struct message){ .kind = MESSAGE_LOST, .lost = lost });
 }
 
@@ -348,7 +349,7 @@ static void take_sample(struct tracker *tracker, const struct event *event)
                         : find_thread(tracker, event);
     if (sample->same_stack &&
         (slot == NO_INDEX || tracker->threads.items[slot].stack.frames.count == 0)) {
-        count_lost(tracker, sample->weight);
+        count_lost(tracker, sample->weight, LOSS_UNKNOWN);
         return;
     }
     if (slot == NO_INDEX)
@@ -416,7 +417,7 @@ bool tracker_handle(struct tracker *tracker, const struct event *event)
         add_jitdump(tracker, event);
         break;
     case EVENT_LOST:
-        count_lost(tracker, event->lost);
+        count_lost(tracker, event->lost, event->loss_cause);
         break;
     case EVENT_SAMPLE:
         take_sample(tracker, event);

@@ -15,6 +15,7 @@ struct tracker_counts {
     uint64_t samples;                // their weight
     uint64_t ends[UNWIND_END_COUNT]; // the same, by why the walk ended
     uint64_t lost;
+    uint64_t losses[LOSS_CAUSE_COUNT]; // the same, by cause
     uint64_t last_running_ns; // when a running thread was last sampled
 };
 

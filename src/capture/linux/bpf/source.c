@@ -54,7 +54,8 @@ static void report_losses(struct bpf *bpf, uint64_t time_ns)
     const struct sampler_memory *memory = bpf->sampler.memory;
     uint64_t samples = __atomic_load_n(&memory->lost_samples, __ATOMIC_RELAXED);
     uint64_t switches = __atomic_load_n(&memory->lost_switches, __ATOMIC_RELAXED);
-    targets_emit_lost(&bpf->collector.targets, time_ns, samples - bpf->lost_samples);
+    targets_emit_lost(&bpf->collector.targets, time_ns, samples - bpf->lost_samples,
+                      LOSS_FULL_RING);
     if (switches != bpf->lost_switches)
         waits_note_loss(bpf->collector.targets.waits);
     bpf->lost_samples = samples;
@@ -221,6 +222,10 @@ static hst_status open_timers(struct bpf *bpf, hst_error *err)
         bpf->timer_fds.items[bpf->timer_fds.count++] = fd;
         if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf->sampler.tick_fd) != 0)
             return counter_fail(err, errno, true);
+        // The program takes the samples, so the timer writes only that it was throttled.
+        int number = channel_share_ring(&bpf->collector.changes, i, fd);
+        if (number)
+            return counter_fail(err, number, true);
     }
     return HST_OK;
 }
@@ -261,9 +266,9 @@ static hst_status set_up(struct bpf *bpf, hst_error *err)
     if (status == HST_OK)
         status = load_sampler(bpf, err);
     if (status == HST_OK)
-        status = open_timers(bpf, err);
-    if (status == HST_OK)
         status = listen_for_changes(collector, err);
+    if (status == HST_OK)
+        status = open_timers(bpf, err);
     if (status == HST_OK)
         status = collector_follow(collector, &steps, err);
     if (status == HST_OK && options->wall)

@@ -222,6 +222,11 @@ int channel_open(struct channel *channel, int tid)
     return 0;
 }
 
+int channel_share_ring(const struct channel *channel, size_t ring, int fd)
+{
+    return connect_event((struct channel_event){ fd, channel->rings.items[ring]->owner_fd });
+}
+
 int channel_unmute(struct channel *channel)
 {
     int number = 0;

@@ -52,6 +52,10 @@ bool channel_add_feeds(struct channel *channel, struct feed_set *feeds);
 // Opens the event for a thread, or for EVERY_TASK. Gives 0, or an errno value.
 int channel_open(struct channel *channel, int tid);
 
+// Has another event write to a ring. Its records must be laid out as the channel's. Gives 0, or an
+// errno value.
+int channel_share_ring(const struct channel *channel, size_t ring, int fd);
+
 // Starts the records of all threads. Enabling their events would not: a thread that is created
 // meanwhile can inherit them disabled, and pass that on. Gives 0, or an errno value.
 int channel_unmute(struct channel *channel);

@@ -17,6 +17,7 @@
 
 #define LONGEST_SLEEP_NS (50 * NS_PER_MS)
 #define LAST_LOOK_BUDGET_NS (200 * NS_PER_MS)
+#define LONGEST_THROTTLE_NS (10 * NS_PER_MS) // a scheduler tick at 100 Hz
 
 // Changes come in bursts, and waking for each would cost more than the samples do. A file must be
 // opened before it is deleted, so the rest is shorter where the target is loading code.
@@ -25,10 +26,33 @@
 
 enum { LEAST_WAIT_STACK_BYTES = 256 << 10, SMALL_RING_BYTES = 64 << 10, SPARE_FILE_COUNT = 6 };
 
+// Throttling lasts until the next scheduler tick, or until the thread next runs.
+static void end_throttling(struct collector *collector, size_t ring, uint64_t time_ns)
+{
+    uint64_t duration_ns = time_ns - collector->throttled_ns[ring];
+    if (duration_ns > LONGEST_THROTTLE_NS)
+        duration_ns = LONGEST_THROTTLE_NS;
+    duration_ns += collector->throttled_rest_ns;
+    uint64_t period_ns = NS_PER_SECOND / collector->counter.rate_hz;
+    collector->throttled_ns[ring] = 0;
+    collector->throttled_rest_ns = duration_ns % period_ns;
+    targets_emit_lost(&collector->targets, time_ns, duration_ns / period_ns, LOSS_THROTTLED);
+}
+
+void collector_note_throttling(struct collector *collector, size_t ring,
+                               const struct perf_record *record)
+{
+    if (record->kind == PERF_KIND_THROTTLE)
+        collector->throttled_ns[ring] =
+            targets_include(&collector->targets, record->pid) ? record->time_ns : 0;
+    else if (record->kind == PERF_KIND_UNTHROTTLE && collector->throttled_ns[ring])
+        end_throttling(collector, ring, record->time_ns);
+}
+
 static void handle_change(void *context, size_t ring, const struct perf_record *record)
 {
-    (void)ring;
     struct collector *collector = context;
+    collector_note_throttling(collector, ring, record);
     targets_handle(&collector->targets, record);
 }
 
@@ -61,6 +85,9 @@ hst_status collector_init(struct collector *collector, const struct source_type 
     collector->source.facts.period = collector->counter.period;
     collector->targets.announcer = announcer_new(options->sink, options->images);
     if (!collector->targets.announcer || !channel_list_cpus(&collector->cpus))
+        return hst_fail_memory(err);
+    collector->throttled_ns = calloc(collector->cpus.count, sizeof *collector->throttled_ns);
+    if (!collector->throttled_ns)
         return hst_fail_memory(err);
     if (options->command)
         status = launch_hold(options, NULL, err, &collector->launch);
@@ -298,4 +325,5 @@ void collector_fini(struct collector *collector)
     feed_set_fini(&collector->feeds);
     vector_fini(&collector->attached.pids);
     vector_fini(&collector->cpus);
+    free(collector->throttled_ns);
 }

@@ -23,6 +23,8 @@ struct collector {
     struct targets targets;
     struct headroom headroom;
     struct cpu_meter meter;
+    uint64_t *throttled_ns;     // for each processor, when its throttling began; 0 if it has ended
+    uint64_t throttled_rest_ns; // under a period, and not yet counted as lost
     uint64_t cpu_ns;
     uint64_t next_metering_ns;
     uint64_t quiet_until_ns;   // changes do not wake us before this
@@ -41,6 +43,10 @@ hst_status collector_follow(struct collector *collector, const struct attach_ste
 
 // Emits the first events and releases the command. The source's facts must be set.
 hst_status collector_begin(struct collector *collector, hst_error *err);
+
+// Counts the samples that throttling cost the target. Other kinds of record are ignored.
+void collector_note_throttling(struct collector *collector, size_t ring,
+                               const struct perf_record *record);
 
 // A source's `stop` calls the first, unless `stopped` is set; then ends sampling; then the second.
 void collector_prepare_stop(struct collector *collector);

@@ -21,7 +21,6 @@ enum {
 };
 
 #define SHORTEST_LOOK_INTERVAL_NS (1 * NS_PER_MS)
-#define LONGEST_THROTTLE_NS (10 * NS_PER_MS) // a scheduler tick at 100 Hz
 
 struct perf {
     struct collector collector;
@@ -31,7 +30,6 @@ struct perf {
     struct perf_sample_storage storage;
     uint64_t pointer_auth_mask;
     uint64_t lost_count;    // that the kernel has reported in the rings
-    uint64_t *throttled_ns; // for each ring, when its throttling began; 0 if it has ended
     struct map first_event; // by thread and ring, where a thread may have two events
 };
 
@@ -74,19 +72,6 @@ static void emit_sample(struct perf *perf, const struct perf_record *record)
     targets_emit_sample(&perf->collector.targets, &event);
 }
 
-// Throttling lasts until the next scheduler tick, or until the thread next runs.
-static void end_throttling(struct perf *perf, size_t ring, uint64_t time_ns)
-{
-    if (!perf->throttled_ns[ring])
-        return;
-    uint64_t duration_ns = time_ns - perf->throttled_ns[ring];
-    if (duration_ns > LONGEST_THROTTLE_NS)
-        duration_ns = LONGEST_THROTTLE_NS;
-    perf->throttled_ns[ring] = 0;
-    targets_emit_lost(&perf->collector.targets, time_ns,
-                      duration_ns * perf->collector.counter.rate_hz / NS_PER_SECOND);
-}
-
 static void handle_sample(void *context, size_t ring, const struct perf_record *record)
 {
     struct perf *perf = context;
@@ -95,11 +80,10 @@ static void handle_sample(void *context, size_t ring, const struct perf_record *
     } else if (record->kind == PERF_KIND_LOST || record->kind == PERF_KIND_LOST_SAMPLES) {
         if (record->kind == PERF_KIND_LOST)
             perf->lost_count += record->lost;
-        targets_emit_lost(&perf->collector.targets, record->time_ns, record->lost);
-    } else if (record->kind == PERF_KIND_THROTTLE) {
-        perf->throttled_ns[ring] = record->time_ns;
-    } else if (record->kind == PERF_KIND_UNTHROTTLE) {
-        end_throttling(perf, ring, record->time_ns);
+        targets_emit_lost(&perf->collector.targets, record->time_ns, record->lost,
+                          LOSS_FULL_RING);
+    } else {
+        collector_note_throttling(&perf->collector, ring, record);
     }
 }
 
@@ -276,8 +260,7 @@ static hst_status set_up(struct perf *perf, hst_error *err)
         return status;
 
     perf->pointer_auth_mask = remote_pointer_auth_mask();
-    perf->throttled_ns = calloc(collector->cpus.count, sizeof *perf->throttled_ns);
-    if (!perf->throttled_ns || !channel_add_feeds(&perf->samples, &collector->feeds) ||
+    if (!channel_add_feeds(&perf->samples, &collector->feeds) ||
         !channel_add_feeds(&perf->switches, &collector->feeds))
         return hst_fail_memory(err);
     // A wait's stack can be read only while it lasts.
@@ -298,7 +281,6 @@ static void perf_free(struct source *source)
     channel_fini(&perf->switches);
     collector_fini(&perf->collector);
     map_fini(&perf->first_event);
-    free(perf->throttled_ns);
     free(perf);
 }
 
@@ -316,7 +298,7 @@ static void perf_stop(struct source *source)
     uint64_t lost_count = channel_lost_count(&perf->samples);
     if (lost_count > perf->lost_count)
         targets_emit_lost(&collector->targets, collector->feeds.reached_ns,
-                          lost_count - perf->lost_count);
+                          lost_count - perf->lost_count, LOSS_FULL_RING);
     // A command that runs on is then rid of our events.
     channel_close(&perf->samples);
     channel_close(&perf->switches);

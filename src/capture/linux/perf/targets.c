@@ -196,6 +196,11 @@ void targets_add_command(struct targets *targets, uint64_t time_ns, uint32_t pid
         emit_about_thread(targets, EVENT_THREAD_START, time_ns, thread, NULL);
 }
 
+bool targets_include(const struct targets *targets, uint32_t pid)
+{
+    return find_process(targets, pid);
+}
+
 bool targets_list(const struct targets *targets, id_list *pids)
 {
     for (size_t i = 0; i < targets->processes.count; i++) {
@@ -298,10 +303,14 @@ void targets_handle(struct targets *targets, const struct perf_record *record)
     }
 }
 
-void targets_emit_lost(const struct targets *targets, uint64_t time_ns, uint64_t count)
+void targets_emit_lost(const struct targets *targets, uint64_t time_ns, uint64_t count,
+                       enum loss_cause cause)
 {
+    struct event event = {
+        .kind = EVENT_LOST, .time_ns = time_ns, .lost = count, .loss_cause = cause
+    };
     if (count)
-        emit(targets, &(struct event){ .kind = EVENT_LOST, .time_ns = time_ns, .lost = count });
+        emit(targets, &event);
 }
 
 // Its fork was missed, in an attach or with lost records.
@@ -323,7 +332,8 @@ void targets_emit_sample(struct targets *targets, struct event *event)
         thread = adopt_for_sample(targets, event);
     // With stale mappings a frame could get a wrong name.
     if (!thread || thread->pid != event->pid || targets->stale) {
-        targets_emit_lost(targets, event->time_ns, event->sample.weight);
+        targets_emit_lost(targets, event->time_ns, event->sample.weight,
+                          targets->stale || targets->was_stale ? LOSS_TASK_RECORDS : LOSS_UNKNOWN);
         return;
     }
     if (find_process(targets, event->pid)->before_exec)
@@ -346,6 +356,7 @@ void targets_note_status(struct targets *targets, uint64_t time_ns, uint32_t pid
 static void read_again(struct targets *targets, uint64_t time_ns)
 {
     targets->stale = false;
+    targets->was_stale = true;
     for (size_t i = targets->processes.count; i-- > 0;) {
         struct target_process *process = &targets->processes.items[i];
         process->before_exec = false;

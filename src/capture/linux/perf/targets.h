@@ -22,6 +22,7 @@ struct targets {
     VECTOR(uint32_t) doubted; // last threads whose exit was not confirmed
     uint64_t next_roll_call_ns;
     bool stale;      // records were lost, and /proc has not been read since
+    bool was_stale;
     bool saw_record; // these two are for the caller to clear
     bool saw_new_code;
 };
@@ -34,6 +35,8 @@ bool targets_adopt(struct targets *targets, uint64_t time_ns, uint32_t pid);
 // Our child, held before its exec. It has no samples until then, and its exit waits for its status.
 void targets_add_command(struct targets *targets, uint64_t time_ns, uint32_t pid);
 
+bool targets_include(const struct targets *targets, uint32_t pid);
+
 // Adds the live processes to `pids`. False when memory runs out.
 bool targets_list(const struct targets *targets, id_list *pids);
 
@@ -41,7 +44,8 @@ void targets_handle(struct targets *targets, const struct perf_record *record);
 
 // Emits a running sample of a thread that the kernel knows to be the target's.
 void targets_emit_sample(struct targets *targets, struct event *event);
-void targets_emit_lost(const struct targets *targets, uint64_t time_ns, uint64_t count);
+void targets_emit_lost(const struct targets *targets, uint64_t time_ns, uint64_t count,
+                       enum loss_cause cause);
 
 void targets_note_status(struct targets *targets, uint64_t time_ns, uint32_t pid, uint32_t status);
 
