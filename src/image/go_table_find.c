@@ -8,6 +8,7 @@
 
 // Places in moduledata, in words.
 enum { MODULE_TEXT = 22, MODULE_FUNCTION_DATA_1_18 = 38, MODULE_FUNCTION_DATA_1_20 = 40 };
+enum { MODULE_SEARCH_END = 64, MAX_TEXT_SECTIONS = 1024 };
 
 enum { MAX_SCANNED_SIZE = 256 << 20, MAX_CANDIDATES = 4, TABLE_ALIGNMENT = 4 };
 
@@ -71,6 +72,34 @@ static struct bytes find_module(const struct image *image, uint64_t table_addr, 
     return (struct bytes){ 0 };
 }
 
+// From Go 1.26 the functions' data lies in the table, after their records, and moduledata has its
+// address (gofunc) just before that of the table's end (epclntab). The pair's place varies: word 40
+// in Go 1.26, and 43 in Go 1.27. The list of text sections follows it, as it followed gofunc alone.
+static bool is_text_section_list(struct bytes module, size_t index, size_t word_size)
+{
+    uint64_t length = word_at(module, index + 1, word_size);
+    return length > 0 && length <= MAX_TEXT_SECTIONS &&
+           length == word_at(module, index + 2, word_size);
+}
+
+// Empty if moduledata has a layout that we do not know.
+static struct bytes find_function_data(const struct image *image, struct bytes module,
+                                       uint64_t records_addr, const struct go_table *table)
+{
+    size_t word_size = arch_pointer_size(image->arch);
+    size_t first = table->has_start_lines ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18;
+    if (is_text_section_list(module, first + 1, word_size))
+        return image_bytes_at(image, word_at(module, first, word_size));
+    for (size_t index = first; index < MODULE_SEARCH_END; index++) {
+        uint64_t start = word_at(module, index, word_size) - records_addr;
+        uint64_t end = word_at(module, index + 1, word_size) - records_addr;
+        if (start > 0 && start < end && end <= table->functions.size &&
+            is_text_section_list(module, index + 2, word_size))
+            return bytes_slice(table->functions, start, end - start);
+    }
+    return (struct bytes){ 0 };
+}
+
 // A program may carry another Go program as data, so a table that was found by scanning counts only
 // if this program's moduledata points at it.
 static bool link_table(const struct image *image, struct bytes bytes, uint64_t table_addr,
@@ -81,10 +110,9 @@ static bool link_table(const struct image *image, struct bytes bytes, uint64_t t
     struct bytes module = find_module(image, table_addr, names_addr);
     if (!module.size)
         return !needs_module && table->text_addr;
-    size_t data_index =
-        table->has_start_lines ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18;
+    uint64_t records_addr = table_addr + (uint64_t)(table->functions.data - bytes.data);
     table->text_addr = word_at(module, MODULE_TEXT, word_size);
-    table->function_data = image_bytes_at(image, word_at(module, data_index, word_size));
+    table->function_data = find_function_data(image, module, records_addr, table);
     return true;
 }
 

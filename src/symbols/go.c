@@ -53,16 +53,20 @@ bool go_resolve(const struct go_table *table, uint64_t link_addr, struct resolve
     uint64_t distance = link_addr - function.start_addr;
     struct source_frame *frames = resolved->frames;
     size_t count = read_chain(table, &function, distance, frames);
-    // The lines end where the function does, before any padding or foreign code.
-    if (!count && !locate(table, &function, distance, &frames[count++]))
-        return false;
+    struct source_frame entry;
+    locate(table, &function, 0, &entry);
+    if (!count) {
+        // The lines end where the function does, before any padding or foreign code.
+        if (!locate(table, &function, distance, &frames[0]))
+            return false;
+        // The line is that of an inlined function, which cannot be named.
+        frames[count++] = (struct source_frame){ .file = entry.file };
+    }
     for (size_t i = 0; i < count / 2; i++) {
         struct source_frame inner = frames[i];
         frames[i] = frames[count - 1 - i];
         frames[count - 1 - i] = inner;
     }
-    struct source_frame entry;
-    locate(table, &function, 0, &entry);
     frames[0].name = function.name;
     frames[0].start_line = function.start_line;
     // A function may begin with an inlined call, which may come from another file.
