@@ -35,6 +35,7 @@ void symbol_table_fini(struct symbol_table *table)
     range_table_fini(&table->extents);
     string_pool_fini(&table->sought_names);
     vector_fini(&table->best_aliases);
+    map_fini(&table->stem_uses);
 }
 
 static size_t leading_underscores(const char *name)

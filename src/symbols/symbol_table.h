@@ -23,6 +23,10 @@ struct symbol_table {
     struct string_pool sought_names;
     VECTOR(const char *) best_aliases;
     size_t names_compared;
+
+    // What other symbols say of each stem whose suffix is in doubt, by its hash. Made when needed.
+    bool has_stem_uses;
+    struct map stem_uses;
 };
 
 struct symbol_match {
@@ -39,6 +43,10 @@ void symbol_table_fini(struct symbol_table *table);
 // Of several aliases it gives the best known; among equals, the one called `hint`, if not NULL.
 bool symbol_table_find(const struct symbol_table *table, uint64_t link_addr, const char *hint,
                        struct symbol_match *match);
+
+// As name_stem_length, but the other symbols decide whether Tree.cold is a part of a function Tree
+// or a function in a scope Tree.
+size_t symbol_table_stem_length(struct symbol_table *table, const char *name);
 
 // The best known alias of the symbol whose name is these `length` bytes, or NULL.
 const char *symbol_table_best_alias(struct symbol_table *table, const char *name, size_t length);

@@ -143,11 +143,10 @@ static uint64_t function_start(struct symbolizer *symbolizer, uint64_t link_addr
 }
 
 // A clone or an inlined copy has its function's internal name, and goes under the known one.
-static const char *known_name(struct symbolizer *symbolizer, const char *name)
+static const char *known_name(struct symbolizer *symbolizer, const char *name, size_t length)
 {
     if (name[0] != '_' || name_is_mangled(name))
         return name;
-    size_t length = name_stem_length(name);
     bool is_internal = text_starts_with(name, GLIBC_INTERNAL_PREFIX);
     if (!is_internal && name[length] != '.')
         return name;
@@ -159,15 +158,35 @@ static const char *known_name(struct symbolizer *symbolizer, const char *name)
     return name;
 }
 
+// `debug_name` is what debug information calls the function, or NULL.
+static size_t stem_length(struct symbolizer *symbolizer, const char *name, const char *debug_name)
+{
+    size_t length = name_stem_length(name);
+    if (debug_name && strncmp(name, debug_name, length) == 0 && !debug_name[length])
+        return length;
+    return symbol_table_stem_length(&symbolizer->symbols, name);
+}
+
+static struct readable_name readable(struct symbolizer *symbolizer, const char *name,
+                                     const char *debug_name)
+{
+    size_t length = stem_length(symbolizer, name, debug_name);
+    const char *known = known_name(symbolizer, name, length);
+    if (known != name)
+        length = stem_length(symbolizer, known, debug_name);
+    return demangle_stem(&symbolizer->demangler, known, length);
+}
+
 // Demangles each frame's name, and drops the frames that have none.
-static void make_readable(struct symbolizer *symbolizer, struct resolved_address *resolved)
+static void make_readable(struct symbolizer *symbolizer, const char *debug_name,
+                          struct resolved_address *resolved)
 {
     size_t kept = 0;
     for (size_t i = 0; i < resolved->count; i++) {
         struct source_frame frame = resolved->frames[i];
         struct readable_name name = { 0 };
         if (frame.name && frame.name[0])
-            name = demangle(&symbolizer->demangler, known_name(symbolizer, frame.name));
+            name = readable(symbolizer, frame.name, debug_name);
         if (!name.bare && i == 0)
             break;
         frame.name = name.bare;
@@ -247,12 +266,13 @@ void symbolizer_resolve(struct symbolizer *symbolizer, uint64_t link_addr,
         resolved->function_addr = 0;
     }
 
+    const char *debug_name = outermost->name;
     struct symbol_match match;
-    if (find_symbol(symbolizer, link_addr, outermost->name, &match)) {
+    if (find_symbol(symbolizer, link_addr, debug_name, &match)) {
         outermost->name = match.symbol->name;
         resolved->function_addr = match.start_addr;
     } else if (!resolved->function_addr) {
         resolved->function_addr = function_start(symbolizer, link_addr);
     }
-    make_readable(symbolizer, resolved);
+    make_readable(symbolizer, debug_name, resolved);
 }

@@ -12,44 +12,6 @@ bool name_is_mangled(const char *name)
     return name[0] == '?' || (name[0] == '_' && (name[1] == 'Z' || name[1] == 'R'));
 }
 
-// Whether all from `text` to `end` is suffixes such as .isra.0, of which the first is a word.
-static bool is_clone_suffix(const char *text, const char *end)
-{
-    static const char *const words[] = { ".cold",       ".isra",   ".part",        ".constprop",
-                                         ".lto_priv",   ".llvm",   ".__uniq",      ".clone",
-                                         ".localalias", ".__part", ".specialized", ".eh" };
-    enum { MAX_SUFFIXES = 16 };
-    for (size_t count = 0; text < end; count++) {
-        size_t length = 0;
-        for (size_t i = 0; i < COUNT_OF(words) && !length; i++)
-            length = text_starts_with(text, words[i]) ? strlen(words[i]) : 0;
-        if (!length || count == MAX_SUFFIXES)
-            return false;
-        text += length;
-        while (text < end && text[0] == '.' && text[1] >= '0' && text[1] <= '9')
-            text += 1 + strspn(text + 1, "0123456789ABCDEF");
-    }
-    return text == end;
-}
-
-size_t name_stem_length(const char *name)
-{
-    const char *end = memchr(name, 0, MAX_NAME_SIZE);
-    if (!end)
-        return MAX_NAME_SIZE;
-    if (!name[strcspn(name, ".@")])
-        return (size_t)(end - name);
-    // An @ means something else in MSVC's names, at the start of a fastcall one, and in Go's paths.
-    const char *version = name[0] && name[0] != '?' ? strchr(name + 1, '@') : NULL;
-    if (version && !strchr(name, '/'))
-        end = version;
-    for (const char *dot = strchr(name, '.'); dot && dot < end; dot = strchr(dot + 1, '.')) {
-        if (dot > name && is_clone_suffix(dot, end))
-            return (size_t)(dot - name);
-    }
-    return (size_t)(end - name);
-}
-
 static bool demangle_cxx(struct demangler *demangler, const char *stem)
 {
     if (stem[0] != '?')
@@ -94,9 +56,14 @@ static struct readable_name make_readable(struct demangler *demangler, const cha
 
 struct readable_name demangle(struct demangler *demangler, const char *name)
 {
+    return demangle_stem(demangler, name, name_stem_length(name));
+}
+
+struct readable_name demangle_stem(struct demangler *demangler, const char *name, size_t length)
+{
     if (!vector_reserve(&demangler->names, demangler->names.count + 1))
         return (struct readable_name){ 0 };
-    uint32_t index = string_pool_add_text(&demangler->stems, name, name_stem_length(name));
+    uint32_t index = string_pool_add_text(&demangler->stems, name, length);
     if (index == NO_INDEX)
         return (struct readable_name){ 0 };
     if (index == demangler->names.count)

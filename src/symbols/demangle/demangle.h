@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/string_pool.h"
+#include "symbols/demangle/suffix.h"
 
 // A longer name is cut, and one that would grow past the second limit stays mangled.
 enum { MAX_NAME_SIZE = 16 << 10, MAX_DEMANGLED_SIZE = 64 << 10 };
@@ -25,9 +26,8 @@ struct demangler {
 
 // The strings last as long as the demangler. `bare` is NULL when memory runs out.
 struct readable_name demangle(struct demangler *demangler, const char *name);
+// The same for a caller that knows better where the name's suffixes begin.
+struct readable_name demangle_stem(struct demangler *demangler, const char *name, size_t length);
 void demangler_fini(struct demangler *demangler);
 
 bool name_is_mangled(const char *name);
-
-// The length without a symbol version (@@GLIBC_2.2.5) or a compiler's suffixes (.isra.0.cold).
-size_t name_stem_length(const char *name);
