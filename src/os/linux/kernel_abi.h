@@ -45,6 +45,12 @@ struct open_how {
 #define PTRACE_EVENT_STOP 128
 #endif
 
+#ifndef BPF_BTF_GET_FD_BY_ID
+#define BPF_BTF_GET_FD_BY_ID 19
+#endif
+#ifndef BPF_BTF_GET_NEXT_ID
+#define BPF_BTF_GET_NEXT_ID 23
+#endif
 #ifndef BPF_MAP_FREEZE
 #define BPF_MAP_FREEZE 22
 #endif
@@ -81,6 +87,16 @@ struct bpf_test_request {
     uint32_t ctx_size_out;
     uint64_t ctx_in;
     uint64_t ctx_out;
+};
+
+// struct bpf_btf_info, with the name that Linux 5.11 added.
+struct bpf_btf_description {
+    uint64_t btf;
+    uint32_t btf_size;
+    uint32_t id;
+    uint64_t name;
+    uint32_t name_len;
+    uint32_t kernel_btf;
 };
 
 // Bit fields of struct perf_event_attr, by their place in the word that follows `read_format`.

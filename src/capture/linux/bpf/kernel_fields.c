@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/vector.h"
+#include "capture/linux/bpf/loaded_btf.h"
 #include "os/file.h"
 
 enum { BTF_MAGIC = 0xeb9f, MAX_BTF_SIZE = 64 << 20, MAX_PATH_LENGTH = 3 };
@@ -209,8 +210,11 @@ hst_status kernel_fields_find(hst_error *err, __u32 offsets[FIELD_COUNT])
         return status;
     }
     struct buffer copy = { 0 };
-    hst_status status = os_file_read(KERNEL_TYPES_PATH, MAX_BTF_SIZE, NULL, &copy);
-    if (status == HST_OK)
+    bool is_read = access(KERNEL_TYPES_PATH, R_OK) == 0
+                       ? os_file_read(KERNEL_TYPES_PATH, MAX_BTF_SIZE, NULL, &copy) == HST_OK
+                       : loaded_btf_read(&copy);
+    hst_status status;
+    if (is_read)
         status = kernel_fields_parse(buffer_bytes(&copy), err, offsets);
     else
         status = hst_fail(err, HST_UNSUPPORTED, "cannot read " KERNEL_TYPES_PATH);
