@@ -2,7 +2,7 @@
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all setup demo test unit tools sanitize lint bench windows macos package install clean help
+.PHONY: all setup demo test unit tools sanitize lint bench static windows macos package install clean help
 
 PYTEST = /usr/bin/python3 -m pytest -n 2
 PREFIX ?= /usr/local
@@ -33,7 +33,7 @@ sanitize:
 	@scripts/build build/sanitize -DHOTSTACK_SANITIZE=address,undefined \
 		-DCMAKE_BUILD_TYPE=None "-DCMAKE_C_FLAGS=-O1 -g1" hotstack unit_tests tools fuzzers
 
-test-%: ## run a further suite: sanitize, fuzz, runtimes, viewer, windows, macos, arm64, guest or install
+test-%: ## run a further suite: sanitize, fuzz, runtimes, viewer, windows, macos, arm64, guest, install or toolchains
 	@tests/$*/run
 
 lint: ## check format and run the linters
@@ -43,13 +43,16 @@ lint: ## check format and run the linters
 bench: setup ## measure hotstack beside its peers
 	@bench/run
 
+static: ## build build/static/hotstack, one file that needs no library
+	@scripts/build-static
+
 windows: ## cross-build build/windows/hotstack.exe
 	@scripts/build-windows
 
 macos: ## cross-build for Apple silicon and Intel
 	@scripts/build-macos
 
-package: setup ## make a .deb and a Windows .zip in build/packages
+package: setup ## make a .deb, the static programs and a Windows .zip in build/packages
 	@scripts/package
 
 install: all ## install under PREFIX

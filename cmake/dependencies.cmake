@@ -2,6 +2,10 @@
 
 option(HOTSTACK_OPTIONAL_LIBRARIES "Look for the optional libraries" ON)
 
+if(HOTSTACK_STATIC)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+endif()
+
 find_package(ZLIB REQUIRED)
 target_link_libraries(hotstack_settings INTERFACE ZLIB::ZLIB)
 set(hotstack_link_flags -lz) # what a program that links the static library needs

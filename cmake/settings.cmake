@@ -1,6 +1,7 @@
 # The flags of every target, as the interface library hotstack_settings.
 
 option(HOTSTACK_WERROR "Treat warnings as errors" OFF)
+option(HOTSTACK_STATIC "Linux: make the program one file that needs no library" OFF)
 set(HOTSTACK_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -27,7 +27,8 @@ bool os_termination_requested(void); // SIGTERM, SIGHUP, or a console that close
 // Opens a file in the user's browser. False where there is no desktop, as over ssh.
 bool os_open_in_browser(const char *path);
 
-// A shared library, loaded at run time. NULL if it is not installed.
+// A shared library, loaded at run time. NULL if it is not installed, and always in the static
+// build.
 typedef void os_function(void);
 struct os_library *os_library_open(const char *name);
 os_function *os_library_function(struct os_library *library, const char *name);

@@ -32,6 +32,19 @@ record stock nobody graph 0.5
 record stock-bursts nobody -r 2000 sensitive bursts 1
 
 echo 2 >/proc/sys/kernel/perf_event_paranoid
+
+# A root that holds only hotstack, a target and /proc. It is the first to use BPF since boot.
+mkdir -p /empty/proc
+cp /bin/hotstack /bin/templates /empty
+mount -t proc proc /empty/proc
+for source in bpf perf ptrace; do
+    scene "$source-empty" root chroot /empty /hotstack record -r 499 --source $source /templates 0.5
+    cp /empty/profile.hst "$source-empty.hst"
+done
+scene view root chroot /empty /hotstack view -o page.html
+cp /empty/page.html .
+scene annotate root chroot /empty /hotstack annotate --asm
+
 for source in bpf perf ptrace; do
     user=nobody
     [ $source != bpf ] || user=root

@@ -32,6 +32,7 @@ def build_programs(folder, scratch):
                     output="graph-signed")
     for program in ["spin.c", "sensitive.c", "elusive.c", "hold_event.c", HERE / "waiters.c"]:
         compile_program(program, folder, "-mbranch-protection=standard", compiler=COMPILER)
+    compile_program("templates.cc", folder, "-static", "-fno-exceptions", compiler=COMPILER)
 
 
 def make_initramfs(packages, scratch):
@@ -40,10 +41,8 @@ def make_initramfs(packages, scratch):
         (tree / name).mkdir(parents=True)
     for name in ["ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6"]:
         shutil.copy(CROSS_LIBRARIES / name, tree / "lib")
-    for library in packages.glob("**/lib*.so.1"):
-        shutil.copy(library, tree / "lib")
     shutil.copy(packages / "bin/busybox", tree / "bin")
-    shutil.copy(ROOT / "build/arm64/hotstack", tree / "bin")
+    shutil.copy(ROOT / "build/static-arm64/hotstack", tree / "bin")
     shutil.copy(HERE / "scenes.sh", tree / "init")
     (tree / "bin/sh").symlink_to("busybox")
     (tree / "etc/passwd").write_text("root::0:0::/:/bin/sh\nnobody::65534:65534::/:/bin/sh\n")
@@ -158,6 +157,19 @@ def test_stacks_through_the_lazy_resolver(guest):
 
 def test_a_hardware_counter(guest):
     assert_graph_is_right(guest.recording("cycles"))
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_an_empty_root(guest, source):
+    recording = guest.recording(f"{source}-empty")
+    assert recording.info["source"] == source
+    assert recording.count("_start", "main", "shapes::Grid<int>::fill") > 30
+
+
+def test_the_viewer_and_disassembly_are_built_in(guest):
+    guest.output("view")
+    assert (ROOT / "build/viewer/script.js").read_text() in guest.text("page.html")
+    assert re.search(r"\bldr +w\d+, \[", guest.output("annotate"))
 
 
 def test_self_test(guest):

@@ -8,6 +8,7 @@
 #include "capture/linux/proc.h"
 #include "cli/command.h"
 #include "cli/doctor_platform.h"
+#include "os/posix/system.h"
 #include "os/process.h"
 
 // `meanings` has one entry for each value from `lowest` on; the last stands for all higher ones.
@@ -82,7 +83,11 @@ void doctor_platform_report(void)
         doctor_line("buffers",
                     "ulimit -l is %llu KB; with more, perf loses fewer samples in a burst",
                     (unsigned long long)limit.rlim_cur / 1024);
-    report_debuginfod();
+    if (os_can_load_libraries())
+        report_debuginfod();
+    else
+        doctor_line("downloads", "off: this static program cannot load libdebuginfod or libcurl, "
+                                 "so it uses no symbol server");
 }
 
 int doctor_platform_sign(void)

@@ -1,7 +1,6 @@
 // Our own process on Linux and macOS.
 #include "os/process.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -23,9 +22,10 @@ void os_program_start(int *argc, char ***argv)
     (void)argv;
 
     // If a standard stream is closed, the next file would take its number, and get our messages. A
-    // launched command still finds the stream closed.
+    // launched command still finds the stream closed. An empty container has no /dev.
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0 &&
+            open("/", O_RDONLY | O_CLOEXEC) < 0)
             return;
 }
 
@@ -141,24 +141,4 @@ bool os_find_program(const char *name, int mode, struct buffer *path)
         if (!*folders)
             return false;
     }
-}
-
-struct os_library *os_library_open(const char *name)
-{
-    return dlopen(name, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-}
-
-os_function *os_library_function(struct os_library *library, const char *name)
-{
-    // ISO C has no cast from an object pointer to a function pointer.
-    void *symbol = dlsym(library, name);
-    os_function *function = NULL;
-    memcpy(&function, &symbol, sizeof function);
-    return function;
-}
-
-void os_library_close(struct os_library *library)
-{
-    if (library)
-        dlclose(library);
 }

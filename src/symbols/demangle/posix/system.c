@@ -1,4 +1,5 @@
-// Demangles with the C++ runtime, loaded on demand so that profiling C never pays for it.
+// Demangles with the C++ runtime, loaded on demand so that profiling C never pays for it. The
+// static build has it linked in.
 #include "symbols/demangle/system.h"
 
 #include <stdlib.h>
@@ -12,18 +13,35 @@ struct system_demangler {
     cxa_demangle_function *demangle;
 };
 
-struct system_demangler *system_demangler_new(void)
+#ifdef HOTSTACK_STATIC
+
+cxa_demangle_function __cxa_demangle;
+
+static void find_runtime(struct system_demangler *demangler)
+{
+    demangler->demangle = __cxa_demangle;
+}
+
+#else
+
+static void find_runtime(struct system_demangler *demangler)
 {
     static const char *const runtimes[] = { "libstdc++.so.6", "libc++abi.so.1",
                                             "/usr/lib/libc++abi.dylib" };
-    struct system_demangler *demangler = calloc(1, sizeof *demangler);
-    if (!demangler)
-        return NULL;
     for (size_t i = 0; i < COUNT_OF(runtimes) && !demangler->library; i++)
         demangler->library = os_library_open(runtimes[i]);
     if (demangler->library)
         demangler->demangle =
             (cxa_demangle_function *)os_library_function(demangler->library, "__cxa_demangle");
+}
+
+#endif
+
+struct system_demangler *system_demangler_new(void)
+{
+    struct system_demangler *demangler = calloc(1, sizeof *demangler);
+    if (demangler)
+        find_runtime(demangler);
     return demangler;
 }
 
