@@ -24,8 +24,6 @@ enum {
     WAKE_AT_FRACTION = 4,
     CHANGES_RING_BYTES = 256 << 10,
     LEAST_CHANGES_RING_BYTES = 16 << 10,
-    SCHEDULER_BASE_HZ = 50,
-    DRIFT_FRACTION = 1000,
     STATUS_SIGNAL_BASE = 128,
     REMEMBERED_EXIT_COUNT = 64,
 };
@@ -54,8 +52,7 @@ static void report_losses(struct bpf *bpf, uint64_t time_ns)
     const struct sampler_memory *memory = bpf->sampler.memory;
     uint64_t samples = __atomic_load_n(&memory->lost_samples, __ATOMIC_RELAXED);
     uint64_t switches = __atomic_load_n(&memory->lost_switches, __ATOMIC_RELAXED);
-    targets_emit_lost(&bpf->collector.targets, time_ns, samples - bpf->lost_samples,
-                      LOSS_FULL_RING);
+    collector_note_full_ring(&bpf->collector, time_ns, samples - bpf->lost_samples);
     if (switches != bpf->lost_switches)
         waits_note_loss(bpf->collector.targets.waits);
     bpf->lost_samples = samples;
@@ -71,8 +68,10 @@ static void handle_tick(struct bpf *bpf, uint64_t time_ns, const struct stack_re
         .kernel_chain = (const uint64_t *)record->kernel_chain,
         .kernel_depth = record->kernel_depth,
         .kernel_only = !(record->head.flags & RECORD_HAS_USER),
-        .weight = record->head.value,
+        .weight = tick_drift_keep(&bpf->collector.drift, record->head.value),
     };
+    if (!event.sample.weight)
+        return;
     snapshots_decode(&bpf->snapshots, record, &event.sample.snapshot);
     if (!(record->head.flags & RECORD_EXITING)) {
         targets_emit_sample(&bpf->collector.targets, &event);
@@ -200,19 +199,10 @@ static hst_status listen_for_changes(struct collector *collector, hst_error *err
     return number ? counter_fail(err, number, true) : status;
 }
 
-// Threads take turns on the scheduler's tick, of 100, 250, 300 or 1,000 Hz. A timer in step with it
-// would favour some of them by several percent, so at such a rate ours drifts by a thousandth.
-static uint64_t timer_period(const struct counter *counter)
-{
-    bool is_in_step = !counter->name && counter->rate_hz % SCHEDULER_BASE_HZ == 0;
-    return counter->period + (is_in_step ? counter->period / DRIFT_FRACTION : 0);
-}
-
 static hst_status open_timers(struct bpf *bpf, hst_error *err)
 {
     const id_list *cpus = &bpf->collector.cpus;
-    struct perf_event_attr attr = counter_attr(&bpf->collector.counter, true);
-    attr.sample_period = timer_period(&bpf->collector.counter);
+    struct perf_event_attr attr = collector_timer_attr(&bpf->collector, true);
     if (!vector_reserve(&bpf->timer_fds, cpus->count))
         return hst_fail_memory(err);
     for (size_t i = 0; i < cpus->count; i++) {

@@ -83,6 +83,8 @@ hst_status collector_init(struct collector *collector, const struct source_type 
         return status;
     collector->source.facts.rate_hz = collector->counter.rate_hz;
     collector->source.facts.period = collector->counter.period;
+    if (!options->event)
+        collector->drift = tick_drift_choose(collector->counter.period, os_now_ns());
     collector->targets.announcer = announcer_new(options->sink, options->images);
     if (!collector->targets.announcer || !channel_list_cpus(&collector->cpus))
         return hst_fail_memory(err);
@@ -93,6 +95,19 @@ hst_status collector_init(struct collector *collector, const struct source_type 
         status = launch_hold(options, NULL, err, &collector->launch);
     headroom_take(&collector->headroom);
     return status;
+}
+
+struct perf_event_attr collector_timer_attr(const struct collector *collector, bool with_kernel)
+{
+    struct perf_event_attr attr = counter_attr(&collector->counter, with_kernel);
+    attr.sample_period -= collector->drift.gain_ns;
+    return attr;
+}
+
+void collector_note_full_ring(struct collector *collector, uint64_t time_ns, uint64_t tick_count)
+{
+    targets_emit_lost(&collector->targets, time_ns, tick_drift_keep(&collector->drift, tick_count),
+                      LOSS_FULL_RING);
 }
 
 hst_status collector_follow(struct collector *collector, const struct attach_steps *steps,

@@ -7,6 +7,7 @@
 #include "capture/linux/perf/channel.h"
 #include "capture/linux/perf/headroom.h"
 #include "capture/linux/perf/targets.h"
+#include "capture/linux/perf/tick_drift.h"
 #include "capture/posix/launch.h"
 
 // The first member of each source's struct.
@@ -14,6 +15,7 @@ struct collector {
     struct source source;
     const struct source_options *options;
     struct counter counter;
+    struct tick_drift drift; // every tick, sampled or lost, goes through it
     id_list cpus;
     struct launch launch;
     int command_fd; // readable once the command has exited; -1 if there is none
@@ -36,6 +38,12 @@ struct collector {
 // due.
 hst_status collector_init(struct collector *collector, const struct source_type *type,
                           const struct source_options *options, hst_error *err);
+
+// The event that triggers samples, disabled.
+struct perf_event_attr collector_timer_attr(const struct collector *collector, bool with_kernel);
+
+// Counts the ticks for which a ring had no room.
+void collector_note_full_ring(struct collector *collector, uint64_t time_ns, uint64_t tick_count);
 
 // Has the kernel follow the target: the held command's process and thread, or the running ones.
 hst_status collector_follow(struct collector *collector, const struct attach_steps *steps,

@@ -59,6 +59,8 @@ static void handle_change(void *context, size_t ring, const struct perf_record *
 
 static void emit_sample(struct perf *perf, const struct perf_record *record)
 {
+    if (!tick_drift_keep(&perf->collector.drift, 1))
+        return;
     struct event event;
     event.kind = EVENT_SAMPLE;
     event.time_ns = record->time_ns;
@@ -80,8 +82,7 @@ static void handle_sample(void *context, size_t ring, const struct perf_record *
     } else if (record->kind == PERF_KIND_LOST || record->kind == PERF_KIND_LOST_SAMPLES) {
         if (record->kind == PERF_KIND_LOST)
             perf->lost_count += record->lost;
-        targets_emit_lost(&perf->collector.targets, record->time_ns, record->lost,
-                          LOSS_FULL_RING);
+        collector_note_full_ring(&perf->collector, record->time_ns, record->lost);
     } else {
         collector_note_throttling(&perf->collector, ring, record);
     }
@@ -128,7 +129,7 @@ static void prepare_channels(struct perf *perf)
 {
     struct collector *collector = &perf->collector;
     bool with_kernel = collector->source.facts.covers_kernel;
-    struct perf_event_attr attr = counter_attr(&collector->counter, with_kernel);
+    struct perf_event_attr attr = collector_timer_attr(collector, with_kernel);
     attr.sample_type |=
         PERF_SAMPLE_IP | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     if (with_kernel)
@@ -297,8 +298,8 @@ static void perf_stop(struct source *source)
     // A ring tells of its losses only before a later record, and there may have been none.
     uint64_t lost_count = channel_lost_count(&perf->samples);
     if (lost_count > perf->lost_count)
-        targets_emit_lost(&collector->targets, collector->feeds.reached_ns,
-                          lost_count - perf->lost_count, LOSS_FULL_RING);
+        collector_note_full_ring(collector, collector->feeds.reached_ns,
+                                 lost_count - perf->lost_count);
     // A command that runs on is then rid of our events.
     channel_close(&perf->samples);
     channel_close(&perf->switches);
