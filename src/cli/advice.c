@@ -113,8 +113,6 @@ static void advise_on_coverage(const struct session_result *result, uint64_t run
     if (is_source(result, "perf") || is_source(result, "ptrace"))
         buffer_add_string(out, ", or that were closed to this source. As root, the bpf source sees "
                                "all of it");
-    else if (is_source(result, "bpf"))
-        buffer_add_string(out, ", or that ran in step with the timer. Try another --rate");
     buffer_add_string(out, ".\n");
 }
 
