@@ -100,9 +100,9 @@ hst_status hst_profile_export(const hst_profile *profile, const char *format, co
         return hst_fail(err, HST_INVALID, "there is no export format '%s'", format);
     struct output_file file;
     hst_status status = output_file_open(path, err, &file);
+    struct export_options options = { .path = file.stream == stdout ? NULL : path };
     if (status == HST_OK)
-        status =
-            export(inner(profile), &(struct export_options){ .path = file.path }, file.stream, err);
+        status = export(inner(profile), &options, file.stream, err);
     if (status == HST_OK)
         status = output_file_finish(&file, err);
     output_file_fini(&file);

@@ -16,8 +16,11 @@ hst_status profile_file_read(struct bytes bytes, const char *name, hst_error *er
 struct profile_writer *profile_writer_new(FILE *stream, const char *name);
 void profile_writer_free(struct profile_writer *writer);
 
-// Writes and flushes `info`, each table's new entries, the processes, threads and runs that have
-// changed, and *all* of `profile->samples`, which the caller empties before the next call.
+// Goes on in a stream that holds all that has been flushed.
+void profile_writer_set_stream(struct profile_writer *writer, FILE *stream);
+
+// Writes and flushes `info`, each table's new entries, the processes, threads, runs and frames that
+// have changed, and *all* of `profile->samples`, which the caller empties before the next call.
 // The file reads as complete only if the last call had `info.complete`.
 hst_status profile_writer_flush(struct profile_writer *writer, const struct profile *profile,
                                 hst_error *err);
@@ -25,3 +28,13 @@ hst_status profile_writer_flush(struct profile_writer *writer, const struct prof
 // Writes a whole profile.
 hst_status profile_file_write(const struct profile *profile, FILE *stream, const char *name,
                               hst_error *err);
+
+// These two take a complete file, and hold only one chunk of its samples at a time.
+
+// Reads all but the samples.
+hst_status profile_file_read_tables(FILE *stream, const char *name, hst_error *err,
+                                    struct profile **profile);
+
+// Writes a file with the samples of `from`, and all else as it now is in `profile`.
+hst_status profile_file_rewrite(const struct profile *profile, FILE *from, FILE *to,
+                                const char *name, hst_error *err);

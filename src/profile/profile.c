@@ -34,6 +34,7 @@ void profile_free(struct profile *profile)
     vector_fini(&profile->threads);
     vector_fini(&profile->runs);
     vector_fini(&profile->samples);
+    vector_fini(&profile->renamed_frames);
     index_set_fini(&profile->function_index);
     index_set_fini(&profile->stack_index);
     map_fini(&profile->function_at_addr);
@@ -227,6 +228,12 @@ uint32_t profile_add_resolved_frame(struct profile *profile, struct profile_fram
     for (size_t i = 0; i < resolved->count; i++)
         locations[i] = locate(profile, &frame, &resolved->frames[i], i == 0);
     return profile_add_frame(profile, frame, locations, resolved->count);
+}
+
+bool profile_rename_frame(struct profile *profile, uint32_t earlier)
+{
+    profile->frames.items[earlier] = profile->frames.items[--profile->frames.count];
+    return vector_append(&profile->renamed_frames, earlier);
 }
 
 uint32_t profile_add_sole_thread(struct profile *profile, const char *name)

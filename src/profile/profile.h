@@ -151,6 +151,7 @@ struct profile {
     VECTOR(struct profile_thread) threads;
     VECTOR(struct profile_run) runs;
     VECTOR(struct profile_sample) samples;
+    VECTOR(uint32_t) renamed_frames; // for a writer that may have written them already
 
     struct index_set function_index;
     struct index_set stack_index;
@@ -196,6 +197,10 @@ uint32_t profile_add_resolved_frame(struct profile *profile, struct profile_fram
 
 // The same for a frame that is only a name in a module.
 uint32_t profile_add_named_frame(struct profile *profile, uint32_t module, const char *name);
+
+// For a name that comes late: the frame that was added last takes the place of `earlier`, in every
+// stack. False when memory runs out.
+bool profile_rename_frame(struct profile *profile, uint32_t earlier);
 
 // For imports that know no threads: adds a process with one thread, and gives the thread.
 uint32_t profile_add_sole_thread(struct profile *profile, const char *name);

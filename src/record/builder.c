@@ -47,7 +47,6 @@ struct builder {
     struct namer *namer;
     VECTOR(struct known_process) processes;
     VECTOR(struct known_thread) threads;
-    struct map better_frames;
 };
 
 static uint64_t profile_time(const struct builder *builder, uint64_t time_ns)
@@ -189,8 +188,7 @@ static void end_process(struct builder *builder, struct known_process *process, 
 
 static bool forget_process(struct builder *builder, struct known_process *process)
 {
-    bool settled =
-        generated_frames_settle(&process->generated, builder->profile, &builder->better_frames);
+    bool settled = generated_frames_settle(&process->generated, builder->profile);
     release_process(process);
     return settled;
 }
@@ -367,16 +365,9 @@ bool builder_finish(struct builder *builder, struct finished_profile *finished)
 {
     struct profile *profile = builder->profile;
     for (size_t i = 0; i < builder->processes.count; i++)
-        if (!generated_frames_settle(&builder->processes.items[i].generated, profile,
-                                     &builder->better_frames))
+        if (!generated_frames_settle(&builder->processes.items[i].generated, profile))
             return false;
-    for (size_t i = 0; builder->better_frames.count && i < profile->stacks.count; i++) {
-        uint32_t better = map_get(&builder->better_frames, profile->stacks.items[i].frame);
-        if (better != NO_INDEX)
-            profile->stacks.items[i].frame = better;
-    }
-    *finished = (struct finished_profile){ profile, builder->better_frames.count > 0 };
-    map_fini(&builder->better_frames);
+    *finished = (struct finished_profile){ profile };
     builder->profile = NULL;
     return true;
 }
@@ -479,7 +470,6 @@ void builder_free(struct builder *builder)
         vector_fini(&builder->threads.items[i].path);
     vector_fini(&builder->processes);
     vector_fini(&builder->threads);
-    map_fini(&builder->better_frames);
     namer_free(builder->namer);
     profile_free(builder->profile);
     free(builder);

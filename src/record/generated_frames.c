@@ -62,8 +62,7 @@ uint32_t generated_frames_find(struct generated_frames *generated, struct profil
     return known.frame;
 }
 
-bool generated_frames_settle(struct generated_frames *generated, struct profile *profile,
-                             struct map *better_frames)
+bool generated_frames_settle(struct generated_frames *generated, struct profile *profile)
 {
     generated->refreshed = false;
     for (size_t i = 0; i < generated->frames.count; i++) {
@@ -74,8 +73,8 @@ bool generated_frames_settle(struct generated_frames *generated, struct profile 
         uint32_t piece = find_piece(generated, frame.link_addr, known->time_ns);
         if (piece == NO_INDEX)
             continue;
-        uint32_t better = add_frame(generated, profile, frame, piece);
-        if (better == NO_INDEX || !map_put(better_frames, known->frame, better))
+        if (add_frame(generated, profile, frame, piece) == NO_INDEX ||
+            !profile_rename_frame(profile, known->frame))
             return false;
     }
     vector_fini(&generated->frames);

@@ -19,9 +19,7 @@ struct generated_frames {
 uint32_t generated_frames_find(struct generated_frames *generated, struct profile *profile,
                                uint32_t module, struct raw_frame raw, uint64_t time_ns);
 
-// Forgets the frames. For each nameless one that now has a name, `better_frames` gets an entry from
-// it to a new frame. False when memory runs out.
-bool generated_frames_settle(struct generated_frames *generated, struct profile *profile,
-                             struct map *better_frames);
+// Forgets the frames. Each nameless one that now has a name gets it. False when memory runs out.
+bool generated_frames_settle(struct generated_frames *generated, struct profile *profile);
 
 void generated_frames_fini(struct generated_frames *generated);

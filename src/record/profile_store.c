@@ -1,9 +1,8 @@
 // The file of a recording.
 #include "record/profile_store.h"
 
-#include <errno.h>
-
 #include "os/process.h"
+#include "os/replacement.h"
 #include "profile/file.h"
 
 hst_status profile_store_open(struct profile_store *store, const char *path, hst_error *err)
@@ -12,17 +11,10 @@ hst_status profile_store_open(struct profile_store *store, const char *path, hst
     if (store->path.failed)
         return hst_fail_memory(err);
     hst_status status = output_file_open(buffer_string(&store->path), err, &store->file);
+    if (status == HST_OK)
+        status = output_file_check_keeping(&store->file, err);
     if (status != HST_OK)
         return status;
-    if (store->file.temporary_path.size) {
-        const char *temporary = buffer_string(&store->file.temporary_path);
-        store->reader = os_file_open(temporary, "r");
-        if (!store->reader || !os_file_identify(NULL, temporary, &store->identity))
-            return hst_fail_errno(err, errno, path);
-        status = output_file_check_keeping(&store->file, err);
-        if (status != HST_OK)
-            return status;
-    }
     store->writer = profile_writer_new(store->file.stream, store->file.name);
     return store->writer ? HST_OK : hst_fail_memory(err);
 }
@@ -39,11 +31,20 @@ static bool add_to_totals(struct profile_store *store, const struct profile_samp
            map_put(&store->total_index, key, (uint32_t)store->totals.count - 1);
 }
 
+static hst_status publish(struct profile_store *store, hst_error *err)
+{
+    hst_status status = output_file_publish(&store->file, true, err);
+    profile_writer_set_stream(store->writer, store->file.stream);
+    if (status == HST_OK)
+        os_stream_identify(store->file.stream, &store->identity);
+    return status;
+}
+
 hst_status profile_store_flush(struct profile_store *store, struct profile *profile, hst_error *err)
 {
     hst_status status = profile_writer_flush(store->writer, profile, err);
-    if (status == HST_OK)
-        status = output_file_publish(&store->file, true, err);
+    if (status == HST_OK && store->file.is_unnamed)
+        status = publish(store, err);
     for (size_t i = 0; status == HST_OK && i < profile->samples.count; i++)
         if (!add_to_totals(store, &profile->samples.items[i]))
             status = hst_fail_memory(err);
@@ -51,36 +52,23 @@ hst_status profile_store_flush(struct profile_store *store, struct profile *prof
     return status;
 }
 
-// Writes a file with the samples that ours has, and the profile's tables as they are now.
-static hst_status rewrite(struct profile_store *store, const struct profile *profile,
+// Writes a file with the samples of `from`, and the profile's tables as they are now.
+static hst_status rewrite(const struct profile *profile, FILE *from, const char *path,
                           hst_error *err)
 {
-    const char *path = buffer_string(&store->path);
-    struct buffer contents = { 0 };
-    struct profile *written = NULL;
-    struct output_file file = { 0 };
-    hst_status status = os_stream_read(store->reader, path, SIZE_MAX / 2, err, &contents);
+    struct output_file file;
+    hst_status status = output_file_open(path, err, &file);
     if (status == HST_OK)
-        status = profile_file_read(buffer_bytes(&contents), path, err, &written);
-    buffer_fini(&contents);
+        status = profile_file_rewrite(profile, from, file.stream, path, err);
     if (status == HST_OK)
-        status = output_file_open(path, err, &file);
-    if (status == HST_OK) {
-        struct profile renamed = *profile;
-        renamed.samples = written->samples;
-        status = profile_file_write(&renamed, file.stream, path, err);
-    }
-    if (status == HST_OK)
-        status = output_file_finish(&file, err);
+        status = output_file_finish_atomically(&file, err);
     output_file_fini(&file);
-    profile_free(written);
     return status;
 }
 
 // The target may have deleted the file, as `make clean` does, or a later recording may have its
 // name.
-static hst_status settle(struct profile_store *store, struct finished_profile finished,
-                         hst_error *err)
+static hst_status settle(struct profile_store *store, const struct profile *profile, hst_error *err)
 {
     struct os_file_identity found;
     bool exists = os_file_identify(NULL, buffer_string(&store->path), &found);
@@ -88,18 +76,23 @@ static hst_status settle(struct profile_store *store, struct finished_profile fi
         exists && found.device == store->identity.device && found.inode == store->identity.inode;
     if (exists && !is_ours)
         buffer_printf(&store->path, ".%u", (unsigned)os_process_id());
-    return is_ours && !finished.restacked ? HST_OK : rewrite(store, finished.profile, err);
+    if (!is_ours)
+        return rewrite(profile, store->file.stream, buffer_string(&store->path), err);
+
+    // The file has its late names already. This is for readers that know no renamed frames.
+    if (profile->renamed_frames.count)
+        rewrite(profile, store->file.stream, buffer_string(&store->path), NULL);
+    return HST_OK;
 }
 
-hst_status profile_store_finish(struct profile_store *store, struct finished_profile finished,
+hst_status profile_store_finish(struct profile_store *store, struct profile *profile,
                                 hst_error *err, struct buffer *saved_path)
 {
-    struct profile *profile = finished.profile;
     hst_status status = profile_store_flush(store, profile, err);
+    if (status == HST_OK && store->file.is_regular)
+        status = settle(store, profile, err);
     if (status == HST_OK)
         status = output_file_finish(&store->file, err);
-    if (status == HST_OK && store->reader)
-        status = settle(store, finished, err);
     saved_path->size = 0;
     buffer_add_string(saved_path, buffer_string(&store->path));
 
@@ -116,8 +109,6 @@ void profile_store_fini(struct profile_store *store)
 {
     if (store->writer)
         profile_writer_free(store->writer);
-    if (store->reader)
-        fclose(store->reader);
     output_file_fini(&store->file);
     buffer_fini(&store->path);
     vector_fini(&store->totals);

@@ -10,8 +10,7 @@
 struct profile_store {
     struct buffer path;
     struct output_file file;
-    FILE *reader; // of the same file, whatever becomes of its name; NULL for a device or a pipe
-    struct os_file_identity identity;
+    struct os_file_identity identity; // once it has its name
     struct profile_writer *writer;
     VECTOR(struct profile_sample) totals; // one for each stack and state, under its first thread
     struct map total_index;
@@ -25,7 +24,7 @@ hst_status profile_store_flush(struct profile_store *store, struct profile *prof
                                hst_error *err);
 
 // Completes the file, and gives the profile the totals as its samples.
-hst_status profile_store_finish(struct profile_store *store, struct finished_profile finished,
+hst_status profile_store_finish(struct profile_store *store, struct profile *profile,
                                 hst_error *err, struct buffer *saved_path);
 
 void profile_store_fini(struct profile_store *store);

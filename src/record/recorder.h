@@ -11,8 +11,6 @@
 
 struct finished_profile {
     struct profile *profile;
-    // Names came late, so the stacks differ from those that `on_progress` has seen.
-    bool restacked;
 };
 
 struct recorder_options {

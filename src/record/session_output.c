@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/process.h"
+#include "os/replacement.h"
 #include "os/thread.h"
 #include "profile/file.h"
 #include "record/profile_store.h"
@@ -134,6 +135,22 @@ static void remove_old_files(const struct session_output *output)
     vector_fini(&found.numbers);
 }
 
+// Whatever else is written there would end up in the middle of the profile.
+static hst_status check_unshared(const struct session_options *options, hst_error *err)
+{
+    const char *rival = NULL;
+    if (options->capture.command && os_path_shares_stream(options->output, stdout))
+        rival = "the command's standard output";
+    else if (os_path_shares_stream(options->output, stderr))
+        rival = "standard error";
+    if (!rival)
+        return HST_OK;
+    return hst_fail(err, HST_INVALID,
+                    "the profile cannot go to %s, since %s goes there too; name a file, or a pipe "
+                    "of its own",
+                    options->output, rival);
+}
+
 hst_status session_output_new(const struct session_options *options, hst_error *err,
                               struct session_output **output)
 {
@@ -152,7 +169,10 @@ hst_status session_output_new(const struct session_options *options, hst_error *
                         options->output);
     if (options->rotate_ns)
         skip_taken_numbers(made);
-    return options->output ? open_next_file(made, err) : HST_OK;
+    if (!options->output)
+        return HST_OK;
+    hst_status status = options->rotate_ns ? HST_OK : check_unshared(options, err);
+    return status == HST_OK ? open_next_file(made, err) : status;
 }
 
 void session_output_free(struct session_output *output)
@@ -280,7 +300,7 @@ static hst_status complete(struct session_output *output, const struct shared_st
     if (options->on_profile)
         options->on_profile(options->context, finished.profile);
     if (options->output)
-        status = profile_store_finish(&output->store, finished, err, &output->saved_path);
+        status = profile_store_finish(&output->store, finished.profile, err, &output->saved_path);
     if (status == HST_OK && options->rotate_ns)
         remove_old_files(output);
     return status;

@@ -151,8 +151,7 @@ bool os_file_identify(struct os_view *view, const char *path, struct os_file_ide
     return file != NULL;
 }
 
-// Takes over `file`, which may be NULL.
-static FILE *stream_over(HANDLE file, int flags, const char *mode)
+FILE *win32_stream_over(HANDLE file, int flags, const char *mode)
 {
     if (!file)
         return NULL;
@@ -184,7 +183,7 @@ FILE *os_file_open(const char *path, const char *mode)
 
     const char binary_mode[] = { mode[0], 'b', both ? '+' : 0, 0 };
     int flags = mode[0] == 'a' ? _O_APPEND : 0;
-    return stream_over(open_handle(path, access, disposition), flags, binary_mode);
+    return win32_stream_over(open_handle(path, access, disposition), flags, binary_mode);
 }
 
 void os_stream_set_binary(FILE *stream)

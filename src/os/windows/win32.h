@@ -1,6 +1,7 @@
 // What all Windows code shares: the system's header, UTF-16 text, paths and error codes.
 #pragma once
 
+#include <stdio.h>
 #include <windows.h>
 
 #include "base/buffer.h"
@@ -47,5 +48,8 @@ os_function *win32_function(const wchar_t *library, const char *name);
 
 // Wine's version, or NULL on Windows itself.
 const char *win32_wine_version(void);
+
+// Takes over `file`, which may be NULL. `flags` are those of _open_osfhandle.
+FILE *win32_stream_over(HANDLE file, int flags, const char *mode);
 
 void win32_close(HANDLE handle); // accepts NULL and INVALID_HANDLE_VALUE

@@ -30,6 +30,8 @@ enum chunk_type {
     CHUNK_STACKS,
     CHUNK_SAMPLES,
     CHUNK_END,
+    CHUNK_RENAMED_FRAMES,
+    CHUNK_TYPE_COUNT,
 };
 
 struct chunk {

@@ -12,6 +12,8 @@ enum {
     COLUMN_FUNCTION,
     COLUMN_FILE,
     COLUMN_LINE,
+    // One for each renamed frame.
+    COLUMN_NUMBER,
 };
 
 // Where the function started the last time. A nameless one says so in its name.
@@ -97,6 +99,28 @@ hst_status frames_decode(struct prediction *prediction, struct cursor *columns, 
         prediction->function_addrs.items[real] = frame.function_addr;
         if (profile_add_frame(profile, frame, locations, last + 1) == NO_INDEX)
             return HST_NO_MEMORY;
+    }
+    return HST_OK;
+}
+
+void renamed_frame_encode(struct prediction *prediction, const struct profile *profile,
+                          size_t index, struct buffer *columns)
+{
+    frame_encode(prediction, profile, index, columns);
+    buffer_add_uleb(&columns[COLUMN_NUMBER], index);
+}
+
+hst_status renamed_frames_decode(struct prediction *prediction, struct cursor *columns, size_t rows,
+                                 size_t *locations_left, struct profile *profile)
+{
+    for (size_t row = 0; row < rows; row++) {
+        uint64_t index = column_number(&columns[COLUMN_NUMBER]);
+        if (index == PROFILE_TRUNCATED_FRAME || index >= profile->frames.count)
+            return HST_CORRUPT;
+        hst_status status = frames_decode(prediction, columns, 1, locations_left, profile);
+        if (status != HST_OK)
+            return status;
+        profile->frames.items[index] = profile->frames.items[--profile->frames.count];
     }
     return HST_OK;
 }

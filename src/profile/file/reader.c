@@ -12,6 +12,7 @@ struct reader {
     const char *name;
     struct profile *profile;
     struct prediction prediction;
+    struct prediction renaming;
     struct chunk_unpacker unpacker;
     size_t locations_left;
 };
@@ -24,7 +25,7 @@ bool profile_file_matches(struct bytes bytes)
 
 static bool is_table(uint32_t type)
 {
-    return type >= CHUNK_STRINGS && type < CHUNK_END;
+    return type >= CHUNK_STRINGS && type < CHUNK_TYPE_COUNT && type != CHUNK_END;
 }
 
 static size_t memory_per_row(enum chunk_type type)
@@ -33,6 +34,7 @@ static size_t memory_per_row(enum chunk_type type)
     case CHUNK_STRINGS:
         return STRING_OVERHEAD;
     case CHUNK_FRAMES:
+    case CHUNK_RENAMED_FRAMES:
         return sizeof(struct profile_frame) + sizeof(struct recent_callees);
     case CHUNK_STACKS:
         return sizeof(struct profile_stack);
@@ -61,7 +63,7 @@ static hst_status fail_damaged(const struct reader *reader, size_t offset, hst_e
 static hst_status check_sizes(struct reader *reader, struct cursor file, hst_error *err)
 {
     uint64_t allowance = BASE_MEMORY_ALLOWANCE + (uint64_t)file.size * MEMORY_PER_FILE_BYTE;
-    uint64_t rows[CHUNK_END] = { 0 };
+    uint64_t rows[CHUNK_TYPE_COUNT] = { 0 };
     struct chunk chunk;
     while (chunk_next(&file, &chunk) == CHUNK_WHOLE) {
         if (!is_table(chunk.type))
@@ -102,6 +104,11 @@ static hst_status decode_rows(struct reader *reader, const struct chunk *chunk)
         return decode_strings(columns, chunk->rows, profile);
     case CHUNK_FRAMES:
         return frames_decode(prediction, columns, chunk->rows, &reader->locations_left, profile);
+    case CHUNK_RENAMED_FRAMES:
+        if (!prediction_cover(&reader->renaming, profile))
+            return HST_NO_MEMORY;
+        return renamed_frames_decode(&reader->renaming, columns, chunk->rows,
+                                     &reader->locations_left, profile);
     case CHUNK_STACKS:
         return stacks_decode(prediction, columns, chunk->rows, profile);
     case CHUNK_SAMPLES:
@@ -195,6 +202,7 @@ hst_status profile_file_read(struct bytes bytes, const char *name, hst_error *er
     if (status == HST_OK && !settle_processes(reader.profile))
         status = hst_fail_memory(err);
     prediction_fini(&reader.prediction);
+    prediction_fini(&reader.renaming);
     chunk_unpacker_fini(&reader.unpacker);
     if (status == HST_OK)
         *profile = reader.profile;

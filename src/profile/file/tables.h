@@ -73,6 +73,13 @@ void frame_encode(struct prediction *prediction, const struct profile *profile, 
 hst_status frames_decode(struct prediction *prediction, struct cursor *columns, size_t rows,
                          size_t *locations_left, struct profile *profile);
 
+// A renamed frame is stored as a frame and its number. Readers that skip these rows must stay in
+// step, so the rows have a prediction of their own.
+void renamed_frame_encode(struct prediction *prediction, const struct profile *profile,
+                          size_t index, struct buffer *columns);
+hst_status renamed_frames_decode(struct prediction *prediction, struct cursor *columns, size_t rows,
+                                 size_t *locations_left, struct profile *profile);
+
 void stack_encode(struct prediction *prediction, const struct profile *profile, size_t index,
                   struct buffer *columns);
 hst_status stacks_decode(struct prediction *prediction, struct cursor *columns, size_t rows,

@@ -12,10 +12,11 @@ struct profile_writer {
     const char *name;
     bool started;
     int write_error; // once a write has failed, nothing can follow it
-    size_t written[CHUNK_END];
+    size_t written[CHUNK_TYPE_COUNT];
     struct buffer copies[CHUNK_END]; // of the records that can change, as last written
     size_t pending_rows;
     struct prediction prediction;
+    struct prediction renaming;
     struct chunk_packer packer;
     struct buffer out;
 };
@@ -35,6 +36,11 @@ struct profile_writer *profile_writer_new(FILE *stream, const char *name)
     return writer;
 }
 
+void profile_writer_set_stream(struct profile_writer *writer, FILE *stream)
+{
+    writer->stream = stream;
+}
+
 void profile_writer_free(struct profile_writer *writer)
 {
     if (!writer)
@@ -42,6 +48,7 @@ void profile_writer_free(struct profile_writer *writer)
     for (size_t type = 0; type < CHUNK_END; type++)
         buffer_fini(&writer->copies[type]);
     prediction_fini(&writer->prediction);
+    prediction_fini(&writer->renaming);
     chunk_packer_fini(&writer->packer);
     buffer_fini(&writer->out);
     free(writer);
@@ -128,6 +135,24 @@ static void write_records(struct profile_writer *writer, const struct profile *p
     end_table(writer, type, count);
 }
 
+// A frame that has yet to be written needs no renaming.
+static void write_renamed_frames(struct profile_writer *writer, const struct profile *profile)
+{
+    size_t count = profile->renamed_frames.count;
+    for (size_t i = writer->written[CHUNK_RENAMED_FRAMES]; i < count; i++) {
+        uint32_t frame = profile->renamed_frames.items[i];
+        if (frame >= writer->written[CHUNK_FRAMES])
+            continue;
+        if (!prediction_cover(&writer->renaming, profile)) {
+            writer->out.failed = true;
+            return;
+        }
+        renamed_frame_encode(&writer->renaming, profile, frame, writer->packer.columns);
+        end_row(writer, CHUNK_RENAMED_FRAMES);
+    }
+    end_table(writer, CHUNK_RENAMED_FRAMES, count);
+}
+
 static void write_frames_and_stacks(struct profile_writer *writer, const struct profile *profile)
 {
     for (size_t i = writer->written[CHUNK_FRAMES]; i < profile->frames.count; i++) {
@@ -160,6 +185,7 @@ hst_status profile_writer_flush(struct profile_writer *writer, const struct prof
     write_strings(writer, profile);
     for (enum chunk_type type = CHUNK_INFO; type <= CHUNK_FUNCTIONS; type++)
         write_records(writer, profile, type);
+    write_renamed_frames(writer, profile);
     write_frames_and_stacks(writer, profile);
     write_samples(writer, profile);
     if (profile->info.complete)
