@@ -46,6 +46,22 @@ struct exit_event {
     uint32_t status;
 };
 
+struct event;
+
+struct event_sink {
+    void (*emit)(void *context, const struct event *event);
+    void *context;
+};
+
+// A source's way to look again at a process that is still running. It lasts as long as the source.
+struct code_examiner {
+    // `question` is an EVENT_MODULE_MAP with a range, and perhaps the image and bias of the code
+    // that was there before. Emits such an event for each part that is seen to hold an image's
+    // code.
+    void (*examine)(struct code_examiner *examiner, const struct event *question,
+                    struct event_sink found);
+};
+
 // Executable memory, which replaces whatever it overlaps.
 struct module_event {
     uint64_t start_addr;
@@ -54,6 +70,12 @@ struct module_event {
     const char *path; // NULL for generated code
     struct image *image;      // NULL for generated code, or if the file that ran cannot be read
     struct build_id build_id; // for a file that cannot be read, if the system tells it
+    bool was_overwritten;     // that is why it cannot be read
+    uint64_t known_from_ns;   // before this time, the file may have held another build
+
+    struct code_examiner *examiner; // NULL, with the two below false, if the source has none
+    bool may_be_copy;               // of the code that it replaces
+    bool needs_examining;           // another look may find its image
 };
 
 struct exception_event {
@@ -95,9 +117,4 @@ struct event {
             enum loss_cause loss_cause;
         };
     };
-};
-
-struct event_sink {
-    void (*emit)(void *context, const struct event *event);
-    void *context;
 };

@@ -18,10 +18,15 @@ static bool has_key(const void *context, uint32_t index)
     return key.size == wanted->key.size && bytes_start_with(key, wanted->key.data, key.size);
 }
 
-struct image *image_cache_find(const struct image_cache *cache, const void *key, size_t key_size)
+static uint32_t find_entry(const struct image_cache *cache, const void *key, size_t key_size)
 {
     struct wanted_key wanted = { cache, { key, key_size } };
-    uint32_t index = index_set_find(&cache->index, hash_bytes(key, key_size), has_key, &wanted);
+    return index_set_find(&cache->index, hash_bytes(key, key_size), has_key, &wanted);
+}
+
+struct image *image_cache_find(const struct image_cache *cache, const void *key, size_t key_size)
+{
+    uint32_t index = find_entry(cache, key, key_size);
     return index == NO_INDEX ? NULL : cache->entries.items[index].image;
 }
 
@@ -37,6 +42,17 @@ struct image *image_cache_add(struct image_cache *cache, const void *key, size_t
     }
     uint32_t index = (uint32_t)cache->entries.count - 1;
     return index_set_add(&cache->index, hash_bytes(key, key_size), index) ? image : NULL;
+}
+
+struct image *image_cache_replace(struct image_cache *cache, const void *key, size_t key_size,
+                                  struct image *image)
+{
+    uint32_t index = find_entry(cache, key, key_size);
+    if (index == NO_INDEX)
+        return image_cache_add(cache, key, key_size, image);
+    image_release(cache->entries.items[index].image);
+    cache->entries.items[index].image = image;
+    return image;
 }
 
 struct image *image_cache_open(struct image_cache *cache, struct os_view *view, const char *path,

@@ -18,6 +18,10 @@ struct image *image_cache_find(const struct image_cache *cache, const void *key,
 struct image *image_cache_add(struct image_cache *cache, const void *key, size_t key_size,
                               struct image *image);
 
+// The same, in place of any image that has that key. One that was only borrowed may go.
+struct image *image_cache_replace(struct image_cache *cache, const void *key, size_t key_size,
+                                  struct image *image);
+
 // Opens the file that is at `path` now, unless the cache has that version. NULL on failure.
 struct image *image_cache_open(struct image_cache *cache, struct os_view *view, const char *path,
                                enum arch arch);

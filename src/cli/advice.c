@@ -56,11 +56,13 @@ static bool has_module(const struct profile *profile, const char *prefix)
     return false;
 }
 
+// `explained` stacks have been given another cause.
 static void advise_on_tables(const struct session_result *result, uint64_t samples,
-                             struct buffer *out)
+                             uint64_t explained, struct buffer *out)
 {
     uint64_t cut =
         result->ends[UNWIND_NO_RULE] + result->ends[UNWIND_BAD_FRAME] + result->ends[UNWIND_GAP];
+    cut -= explained < cut ? explained : cut;
     if (!is_notable(cut, samples, NOTABLE_SHARE))
         return;
     buffer_printf(out,
@@ -116,7 +118,19 @@ static void advise_on_coverage(const struct session_result *result, uint64_t run
     buffer_add_string(out, ".\n");
 }
 
-static uint64_t nameless_generated_weight(const struct profile *profile)
+static bool is_generated(const struct profile_module *module)
+{
+    return module->kind == MODULE_GENERATED;
+}
+
+static bool was_overwritten(const struct profile_module *module)
+{
+    return module->was_overwritten;
+}
+
+// Of the stacks that have a frame with no name in such a module.
+static uint64_t nameless_weight(const struct profile *profile,
+                                bool (*is_wanted)(const struct profile_module *module))
 {
     bool *affected = calloc(profile->stacks.count + 1, sizeof *affected);
     if (!affected)
@@ -126,7 +140,7 @@ static uint64_t nameless_generated_weight(const struct profile *profile)
         const struct profile_frame *frame = &profile->frames.items[stack->frame];
         affected[i] =
             (stack->parent != NO_INDEX && affected[stack->parent]) ||
-            (profile->modules.items[frame->module].kind == MODULE_GENERATED &&
+            (is_wanted(&profile->modules.items[frame->module]) &&
              profile->functions.items[profile_locations(profile, frame)->function].nameless);
     }
     uint64_t weight = 0;
@@ -148,10 +162,32 @@ static const char *remedy_for_runtime(const struct profile *profile)
 static void advise_on_generated_code(const struct profile *profile, uint64_t samples,
                                      struct buffer *out)
 {
-    uint64_t nameless = nameless_generated_weight(profile);
+    uint64_t nameless = nameless_weight(profile, is_generated);
     if (is_notable(nameless, samples, NOTABLE_NAMELESS_SHARE))
         buffer_printf(out, "%s of stacks hold generated code with no name. To name it, %s\n",
                       figure_share(nameless, samples).text, remedy_for_runtime(profile));
+}
+
+static void advise_on_overwritten_files(const struct profile *profile, uint64_t nameless,
+                                        uint64_t samples, struct buffer *out)
+{
+    if (!is_notable(nameless, samples, NOTABLE_SHARE))
+        return;
+    string_id name = NO_INDEX;
+    bool has_others = false;
+    for (size_t i = 0; i < profile->modules.count; i++) {
+        const struct profile_module *module = &profile->modules.items[i];
+        if (module->was_overwritten && name == NO_INDEX)
+            name = module->name;
+        has_others |= module->was_overwritten && module->name != name;
+    }
+    buffer_printf(out, "%s of stacks lack names or callers because ",
+                  figure_share(nameless, samples).text);
+    text_add_printable(out, profile_string(profile, name));
+    buffer_printf(out,
+                  "%s changed on disk around the time that the code ran. To keep them, give each "
+                  "build a path of its own.\n",
+                  has_others ? " and other files" : "");
 }
 
 static void advise_on_stripped_code(const struct profile *profile, uint64_t samples,
@@ -166,6 +202,7 @@ static void advise_on_stripped_code(const struct profile *profile, uint64_t samp
         const struct profile_frame *leaf =
             &profile->frames.items[profile->stacks.items[sample->stack].frame];
         if (profile->modules.items[leaf->module].kind != MODULE_NATIVE ||
+            profile->modules.items[leaf->module].was_overwritten ||
             !profile->functions.items[profile_locations(profile, leaf)->function].nameless)
             continue;
         weights[leaf->module] += sample->weight;
@@ -225,13 +262,15 @@ void advice_add(const struct session_options *options, const struct session_resu
     for (size_t i = 0; i < UNWIND_END_COUNT; i++)
         walks += result->ends[i];
     advise_on_depth(result, walks, out);
-    advise_on_tables(result, walks, out);
+    uint64_t overwritten = nameless_weight(result->profile, was_overwritten);
+    advise_on_tables(result, walks, overwritten, out);
     advise_on_switches(result, walks, out);
 
     uint64_t samples = weight_sum(totals->weight);
     advise_on_loss(result->profile, samples, out);
     advise_on_coverage(result, totals->weight.running, out);
     advise_on_generated_code(result->profile, samples, out);
+    advise_on_overwritten_files(result->profile, overwritten, samples, out);
     advise_on_stripped_code(result->profile, samples, out);
     advise_on_few_samples(options, result, samples, out);
 }

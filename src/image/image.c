@@ -2,6 +2,7 @@
 #include "image/image.h"
 
 #include "base/compress.h"
+#include "image/file_watch.h"
 #include "image/readers.h"
 
 // Compressed data may expand to the allowance plus the ratio times its stored size.
@@ -45,30 +46,46 @@ void image_release(struct image *image)
     free(image);
 }
 
-static hst_status parse(struct image *image, enum arch arch, hst_error *err)
+static bool find_format(struct bytes bytes, enum image_format *format)
 {
-    if (bytes_start_with(image->bytes, "\177ELF", 4)) {
-        image->format = IMAGE_ELF;
+    static const struct {
+        const char *magic;
+        enum image_format format;
+    } formats[] = {
+        { ELF_MAGIC, IMAGE_ELF },
+        { "MZ", IMAGE_PE },
+        { "\xcf\xfa\xed\xfe", IMAGE_MACHO }, // thin, of 64 bits
+        { "\xca\xfe\xba\xbe", IMAGE_MACHO }, // fat, with 32-bit offsets
+        { "\xca\xfe\xba\xbf", IMAGE_MACHO }, // fat, with 64-bit offsets
+    };
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (bytes_start_with(bytes, formats[i].magic, strlen(formats[i].magic))) {
+            *format = formats[i].format;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool image_has_known_magic(struct bytes bytes)
+{
+    enum image_format format;
+    return find_format(bytes, &format);
+}
+
+hst_status image_parse(struct image *image, enum arch arch, hst_error *err)
+{
+    if (!find_format(image->bytes, &image->format))
+        return hst_fail(err, HST_UNSUPPORTED, "%s: not an ELF, PE or Mach-O file", image->path);
+    if (image->format == IMAGE_ELF)
         return elf_parse(image, err);
-    }
-    if (bytes_start_with(image->bytes, "MZ", 2)) {
-        image->format = IMAGE_PE;
-        return pe_parse(image, err);
-    }
-    // Thin files of 64 bits, then fat files with 32-bit and 64-bit offsets.
-    if (bytes_start_with(image->bytes, "\xcf\xfa\xed\xfe", 4) ||
-        bytes_start_with(image->bytes, "\xca\xfe\xba\xbe", 4) ||
-        bytes_start_with(image->bytes, "\xca\xfe\xba\xbf", 4)) {
-        image->format = IMAGE_MACHO;
-        return macho_parse(image, arch, err);
-    }
-    return hst_fail(err, HST_UNSUPPORTED, "%s: not an ELF, PE or Mach-O file", image->path);
+    return image->format == IMAGE_PE ? pe_parse(image, err) : macho_parse(image, arch, err);
 }
 
 static hst_status parse_or_release(struct image *image, enum arch arch, hst_error *err,
                                    struct image **parsed)
 {
-    hst_status status = image->copy.failed ? hst_fail_memory(err) : parse(image, arch, err);
+    hst_status status = image->copy.failed ? hst_fail_memory(err) : image_parse(image, arch, err);
     if (status == HST_OK)
         *parsed = image;
     else
@@ -116,6 +133,8 @@ hst_status image_from_bytes(struct bytes bytes, const char *path, enum arch arch
 
 bool image_was_overwritten(const struct image *image)
 {
+    if (image->watch)
+        return !image->copy.size && !file_watch_check(image, UINT64_MAX);
     const struct os_file_identity *then = &image->mapping.identity;
     struct os_file_identity now;
     if (!image->mapping.bytes.data || !os_file_identify(image->view, image->path, &now))
@@ -202,23 +221,34 @@ bool image_mapping_bias(const struct image *image, uint64_t runtime_addr, uint64
     return best_fit > 0;
 }
 
-static bool is_mapping_of(const struct image_segment *segment, uint64_t start_link_addr,
-                          uint64_t end_link_addr)
+bool image_has_code_in(const struct image *image, uint64_t link_addr, uint64_t size)
 {
-    return segment->link_addr - start_link_addr < SMALLEST_PAGE_SIZE &&
-           end_link_addr - (segment->link_addr + segment->size) < SMALLEST_PAGE_SIZE;
+    for (size_t i = 0; i < image->segments.count; i++) {
+        const struct image_segment *segment = &image->segments.items[i];
+        if (segment->executable && segment->stored.size &&
+            (segment->link_addr - link_addr < size ||
+             link_addr - segment->link_addr < segment->stored.size))
+            return true;
+    }
+    return false;
 }
 
-bool image_is_twin_segment(const struct image *image, uint64_t start_addr, uint64_t end_addr,
-                           uint64_t bias)
+bool image_next_twin(const struct image *image, size_t *index, uint64_t start_addr,
+                     uint64_t end_addr, uint64_t *bias, uint64_t *earlier_addr)
 {
     const struct image_segment *earlier = NULL;
-    for (size_t i = 0; i < image->segments.count; i++) {
+    for (size_t i = *index; i < image->segments.count; i++) {
         const struct image_segment *segment = &image->segments.items[i];
         if (!segment->executable)
             continue;
-        if (earlier && is_mapping_of(segment, start_addr - bias, end_addr - bias))
-            return earlier->file_off / SMALLEST_PAGE_SIZE == segment->file_off / SMALLEST_PAGE_SIZE;
+        *bias = start_addr - segment->link_addr / SMALLEST_PAGE_SIZE * SMALLEST_PAGE_SIZE;
+        if (earlier &&
+            earlier->file_off / SMALLEST_PAGE_SIZE == segment->file_off / SMALLEST_PAGE_SIZE &&
+            end_addr - *bias - (segment->link_addr + segment->size) < SMALLEST_PAGE_SIZE) {
+            *earlier_addr = earlier->link_addr + *bias;
+            *index = i;
+            return true;
+        }
         earlier = segment;
     }
     return false;

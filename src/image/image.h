@@ -61,6 +61,7 @@ struct image {
     struct arena arena;
     struct os_mapping mapping; // zeroed for an image made from memory
     struct buffer copy;
+    struct file_watch *watch; // in `arena`; NULL unless the file may change while its code runs
     atomic_uint references;
 };
 
@@ -75,6 +76,8 @@ hst_status image_from_mapping(struct os_mapping *mapping, struct os_view *view, 
 // The same from a copy of `bytes`, which are laid out as in a file.
 hst_status image_from_bytes(struct bytes bytes, const char *path, enum arch arch, hst_error *err,
                             struct image **image);
+
+bool image_has_known_magic(struct bytes bytes);
 
 // An image with nothing in it, for a reader that fills it from a target's memory. NULL on failure.
 struct image *image_new(struct os_view *view, const char *path);
@@ -102,10 +105,14 @@ struct bytes image_bytes_at(const struct image *image, uint64_t link_addr);
 bool image_mapping_bias(const struct image *image, uint64_t runtime_addr, uint64_t size,
                         uint64_t file_off, uint64_t *bias);
 
+// True if the file holds code for any of the `size` bytes at `link_addr`.
+bool image_has_code_in(const struct image *image, uint64_t link_addr, uint64_t size);
+
 // Two code segments that share a page of the file are mapped alike, so that the bias of the later
-// one cannot be told from its mapping. True if with `bias`, the mapping is such a later segment.
-bool image_is_twin_segment(const struct image *image, uint64_t start_addr, uint64_t end_addr,
-                           uint64_t bias);
+// one cannot be told from its mapping. This finds the next such segment that a mapping could be,
+// with `*index` 0 at first. It gives the bias then, and where the earlier segment would lie.
+bool image_next_twin(const struct image *image, size_t *index, uint64_t start_addr,
+                     uint64_t end_addr, uint64_t *bias, uint64_t *earlier_addr);
 
 enum symbol_binding { SYMBOL_GLOBAL, SYMBOL_WEAK, SYMBOL_LOCAL };
 

@@ -3,6 +3,11 @@
 
 #include "image/image.h"
 
+#define ELF_MAGIC "\177ELF"
+
+// Chooses the parser.
+hst_status image_parse(struct image *image, enum arch arch, hst_error *err);
+
 // ELF's PT_GNU_EH_FRAME appears as the section ".eh_frame_hdr" even without section headers.
 hst_status elf_parse(struct image *image, hst_error *err);
 void elf_visit_symbols(const struct image *image, image_symbol_visitor *visit, void *context);

@@ -25,8 +25,9 @@ struct profile_module {
     enum arch arch;
     struct build_id build_id;
     uint64_t base_link_addr;
-    uint64_t file_size;  // with `modified_ns`, it identifies a file that has no build id
-    int64_t modified_ns; // since 1970; 0 if unknown
+    uint64_t file_size;   // with `modified_ns`, it identifies a file that has no build id
+    int64_t modified_ns;  // since 1970; 0 if unknown
+    bool was_overwritten; // so that some frames have no name; known only while recording
 };
 
 // A range of a process that held code.

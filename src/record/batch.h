@@ -46,6 +46,7 @@ enum message_kind {
 struct module_message {
     struct image *image; // the batch holds a reference
     struct build_id build_id;
+    bool was_overwritten;
 };
 
 struct process_message {

@@ -114,8 +114,10 @@ static bool list_thread(struct builder *builder, struct known_thread *thread)
     struct known_process *process = &builder->processes.items[thread->process_slot];
     if (process->index == NO_INDEX && !list_process(builder, process, NO_INDEX))
         return false;
-    for (size_t i = 0; !process->has_mappings && i < process->files.regions.count; i++)
-        if (!list_mapping(builder, process, &process->files.regions.items[i], process->start_ns))
+    for (const struct code_region *region = code_map_next(&process->files, 0);
+         region && !process->has_mappings;
+         region = code_map_next(&process->files, region->end_addr))
+        if (!list_mapping(builder, process, region, process->start_ns))
             return false;
     process->has_mappings = true;
 

@@ -2,9 +2,11 @@
 #include "record/module_table.h"
 
 #include "base/text.h"
+#include "image/file_watch.h"
 #include "os/clock.h"
 #include "symbols/debug_file.h"
 #include "symbols/pdb/pdb.h"
+#include "unwind/table.h"
 
 // A build runs the same programs again and again, and their tables are worth keeping. But a machine
 // that keeps running new ones must not fill our memory, or its disk with deleted files.
@@ -15,7 +17,7 @@ static uint32_t key_of_unreadable(struct module_table *table, const struct modul
 {
     struct buffer key = { 0 };
     text_add_hex(&key, (struct bytes){ event->build_id.bytes, event->build_id.size });
-    buffer_printf(&key, " %s", event->path);
+    buffer_printf(&key, " %d %s", event->was_overwritten, event->path);
     uint32_t number =
         key.failed ? NO_INDEX : string_pool_add(&table->unreadable, buffer_string(&key));
     buffer_fini(&key);
@@ -39,7 +41,7 @@ static bool add_module(struct module_table *table, struct image *image)
 }
 
 bool module_table_place(struct module_table *table, const struct module_event *event,
-                        struct code_region *region, bool *is_new)
+                        uint64_t now_ns, struct code_region *region, bool *is_new)
 {
     *is_new = false;
     if (!event->image && !event->path) {
@@ -58,19 +60,47 @@ bool module_table_place(struct module_table *table, const struct module_event *e
             return false;
         *is_new = true;
     }
+    table->modules.items[index].used_ns = now_ns;
     region->module = FIRST_FILE_MODULE + index;
     region->table = table->modules.items[index].unwind;
     region->bias = event->bias;
     return true;
 }
 
+struct image *module_table_image(const struct module_table *table, uint32_t module)
+{
+    return module < FIRST_FILE_MODULE ? NULL
+                                      : table->modules.items[module - FIRST_FILE_MODULE].image;
+}
+
+bool module_table_check(struct module_table *table, uint32_t module, uint64_t sampled_ns)
+{
+    if (!module_table_image(table, module))
+        return true;
+    struct known_module *known = &table->modules.items[module - FIRST_FILE_MODULE];
+    if (known->checked_site_count != known->unwind->site_count &&
+        !file_watch_check_reads(known->image))
+        return false;
+    known->checked_site_count = known->unwind->site_count;
+    return file_watch_check_sample(known->image, sampled_ns);
+}
+
+struct use {
+    struct module_table *table;
+    uint64_t now_ns;
+};
+
+static bool note_region_use(void *context, const struct code_region *region)
+{
+    const struct use *use = context;
+    if (region->module >= FIRST_FILE_MODULE)
+        use->table->modules.items[region->module - FIRST_FILE_MODULE].used_ns = use->now_ns;
+    return true;
+}
+
 void module_table_note_use(struct module_table *table, const struct code_map *code, uint64_t now_ns)
 {
-    for (size_t i = 0; i < code->regions.count; i++) {
-        uint32_t module = code->regions.items[i].module;
-        if (module >= FIRST_FILE_MODULE)
-            table->modules.items[module - FIRST_FILE_MODULE].used_ns = now_ns;
-    }
+    code_map_visit(code, note_region_use, &(struct use){ table, now_ns });
 }
 
 uint32_t module_table_close_idle(struct module_table *table, uint64_t now_ns)

@@ -9,6 +9,7 @@ struct known_module {
     struct image *image; // NULL, as is `unwind`, if it is unreadable or has been closed
     struct unwind_table *unwind;
     uint64_t used_ns;
+    size_t checked_site_count; // of its unwind table, when the file was last found unchanged
 };
 
 // A zeroed table is empty.
@@ -23,7 +24,14 @@ struct module_table {
 // Fills in the region's module, table and bias, and says whether the module is new. False when
 // memory runs out.
 bool module_table_place(struct module_table *table, const struct module_event *event,
-                        struct code_region *region, bool *is_new);
+                        uint64_t now_ns, struct code_region *region, bool *is_new);
+
+// NULL for a module that is no file, is unreadable or has been closed.
+struct image *module_table_image(const struct module_table *table, uint32_t module);
+
+// After a walk through the module: false if its file may have held another build at the sample's
+// time, or while the walk read it.
+bool module_table_check(struct module_table *table, uint32_t module, uint64_t sampled_ns);
 
 // Says that a process has this code at this time.
 void module_table_note_use(struct module_table *table, const struct code_map *code,

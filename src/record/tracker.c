@@ -3,8 +3,7 @@
 #include "record/tracker.h"
 
 #include "os/clock.h"
-#include "record/module_table.h"
-#include "record/raw_stack.h"
+#include "record/process_code.h"
 
 #define REMEMBER_NS (2 * NS_PER_SECOND)
 
@@ -15,7 +14,7 @@ struct tracked_process {
     uint64_t end_ns;
     uint32_t pid;
     bool mid_exec; // it has called exec, and has not yet been seen in its new code
-    struct code_map code;
+    struct process_code code;
 };
 
 struct tracked_thread {
@@ -106,8 +105,8 @@ static void forget_process(struct tracker *tracker, uint32_t slot)
     struct tracked_process *process = &tracker->processes.items[slot];
     if (map_get(&tracker->process_slots, process->pid) == slot)
         map_remove(&tracker->process_slots, process->pid);
-    module_table_note_use(&tracker->modules, &process->code, tracker->now_ns);
-    code_map_fini(&process->code);
+    module_table_note_use(&tracker->modules, &process->code.map, tracker->now_ns);
+    process_code_fini(&process->code);
     *process = (struct tracked_process){ .life = LIFE_FREE };
     check(tracker, vector_append(&tracker->free_process_slots, slot));
     post(tracker, (struct message){ .kind = MESSAGE_PROCESS_FORGOTTEN, .slot = slot });
@@ -137,7 +136,7 @@ static void close_idle_modules(struct tracker *tracker)
 {
     struct module_table *modules = &tracker->modules;
     for (size_t slot = 0; slot < tracker->processes.count; slot++)
-        module_table_note_use(modules, &tracker->processes.items[slot].code, tracker->now_ns);
+        module_table_note_use(modules, &tracker->processes.items[slot].code.map, tracker->now_ns);
     for (uint32_t module; (module = module_table_close_idle(modules, tracker->now_ns)) != NO_INDEX;)
         post(tracker, (struct message){ .kind = MESSAGE_MODULE_CLOSED, .slot = module });
 }
@@ -177,7 +176,7 @@ static uint32_t start_process(struct tracker *tracker, uint32_t pid,
     *process = (struct tracked_process){ .life = LIFE_LIVE, .pid = pid, .mid_exec = execed };
     bool forked = event->forked && !execed && earlier != NO_INDEX;
     if (forked)
-        check(tracker, code_map_copy(&tracker->processes.items[earlier].code, &process->code));
+        check(tracker, process_code_copy(&tracker->processes.items[earlier].code, &process->code));
 
     struct message message = { .kind = MESSAGE_PROCESS, .slot = slot, .text = event->name };
     message.process = (struct process_message){
@@ -241,53 +240,34 @@ static void name_thread(struct tracker *tracker, const struct event *event)
              (struct message){ .kind = MESSAGE_THREAD_NAME, .slot = slot, .text = event->text });
 }
 
-static void take_bias_of_twin(const struct code_map *code, const struct image *image,
-                              struct code_region *region)
+static struct code_context code_of(struct tracker *tracker, uint32_t slot)
 {
-    for (size_t i = 0; i < code->regions.count; i++) {
-        const struct code_region *other = &code->regions.items[i];
-        if (other->module == region->module &&
-            image_is_twin_segment(image, region->start_addr, region->end_addr, other->bias))
-            region->bias = other->bias;
-    }
+    return (struct code_context){
+        .code = &tracker->processes.items[slot].code,
+        .modules = &tracker->modules,
+        .outlet = tracker->outlet,
+        .slot = slot,
+        .pid = tracker->processes.items[slot].pid,
+        .now_ns = tracker->now_ns,
+    };
 }
 
 static void map_module(struct tracker *tracker, const struct event *event)
 {
-    const struct module_event *module = &event->module;
     uint32_t slot = find_or_start_process(tracker, event->pid);
-    struct code_region region = { .start_addr = module->start_addr, .end_addr = module->end_addr };
-    bool is_new = false;
-    if (slot == NO_INDEX || region.start_addr >= region.end_addr ||
-        !check(tracker, module_table_place(&tracker->modules, module, &region, &is_new)))
+    if (slot == NO_INDEX)
         return;
-    if (is_new) {
-        struct message message = { .kind = MESSAGE_MODULE };
-        message.text = module->path ? module->path : module->image->path;
-        message.module = (struct module_message){ module->image, module->build_id };
-        post(tracker, message);
-    }
-
-    struct code_map *code = &tracker->processes.items[slot].code;
-    if (module->image)
-        take_bias_of_twin(code, module->image, &region);
-
-    // A source that reads a process's mappings again may repeat them.
-    const struct code_region *known = code_map_find(code, region.start_addr);
-    if (known && known->end_addr >= region.end_addr && known->module == region.module &&
-        known->bias == region.bias)
-        return;
-    check(tracker, code_map_add(code, region));
-    if (region.module != MODULE_OF_GENERATED_CODE)
-        post(tracker, (struct message){ .kind = MESSAGE_MAPPING, .slot = slot, .region = region });
+    struct code_context code = code_of(tracker, slot);
+    check(tracker, process_code_map(&code, &event->module));
 }
 
 static void unmap_module(struct tracker *tracker, const struct event *event)
 {
     uint32_t slot = map_get(&tracker->process_slots, event->pid);
-    if (slot != NO_INDEX)
-        check(tracker, code_map_remove(&tracker->processes.items[slot].code,
-                                       event->module.start_addr, event->module.end_addr));
+    if (slot == NO_INDEX)
+        return;
+    struct code_context code = code_of(tracker, slot);
+    check(tracker, process_code_unmap(&code, &event->module));
 }
 
 static void add_jitdump(struct tracker *tracker, const struct event *event)
@@ -331,8 +311,8 @@ static uint32_t move_thread(struct tracker *tracker, struct tracked_thread *thre
     struct tracked_process *process = &tracker->processes.items[thread->process_slot];
     struct raw_stack stack = tracker->spare_stack;
     raw_stack_prefetch(&thread->stack, &event->sample.snapshot);
-    check(tracker,
-          raw_stack_fill(&stack, event, &process->code, process->mid_exec, &tracker->scratch));
+    struct code_context code = code_of(tracker, thread->process_slot);
+    check(tracker, process_code_walk(&code, event, process->mid_exec, &tracker->scratch, &stack));
     if (stack.frames.count && stack.frames.items[0].module != MODULE_OF_KERNEL)
         process->mid_exec = false;
     tracker->spare_stack = thread->stack;
@@ -456,7 +436,7 @@ void tracker_free(struct tracker *tracker)
     if (!tracker)
         return;
     for (size_t i = 0; i < tracker->processes.count; i++)
-        code_map_fini(&tracker->processes.items[i].code);
+        process_code_fini(&tracker->processes.items[i].code);
     for (size_t i = 0; i < tracker->threads.count; i++)
         raw_stack_fini(&tracker->threads.items[i].stack);
     vector_fini(&tracker->processes);

@@ -32,5 +32,19 @@ void announce_exit(struct announcer *announcer, uint64_t time_ns, uint32_t pid,
 void announce_mapping(struct announcer *announcer, uint64_t time_ns, uint32_t pid,
                       const struct mapping *mapping);
 
+// All of a process's mappings, in order.
+struct mapping_list {
+    const struct mapping *items;
+    size_t count;
+};
+
+// The same for one of `all`, whose neighbours may show it to be a copy of an image's code.
+void announce_listed_mapping(struct announcer *announcer, uint64_t time_ns, uint32_t pid,
+                             const struct mapping *mapping, struct mapping_list all);
+
+// True if a mapped file has lately been written over. A sample keeps its names only if it is
+// emitted before that happens again.
+bool announcer_expects_rewrites(const struct announcer *announcer, uint64_t now_ns);
+
 // That of the first image announced since its exec, or its parent's; else ARCH_UNKNOWN.
 enum arch announced_arch(const struct announcer *announcer, uint32_t pid);

@@ -1,7 +1,10 @@
 // A process's memory mappings, from /proc/PID/maps.
 #pragma once
 
+#include "base/text.h"
 #include "image/image.h"
+
+#define MAPPING_DELETED_SUFFIX " (deleted)"
 
 // One line of that file, or one mmap2 record of a perf event.
 struct mapping {
@@ -16,6 +19,11 @@ struct mapping {
     bool executable;
     bool readable;
 };
+
+static inline bool mapping_is_deleted(const struct mapping *mapping)
+{
+    return text_ends_with(mapping->path, MAPPING_DELETED_SUFFIX);
+}
 
 // Replaces `text` with the file's, terminated. A thread's id serves after the main thread has
 // exited, when the process's own file is empty. False if there is nothing to read.

@@ -31,6 +31,12 @@ int64_t os_modified_ns(const struct stat *status)
                      (uint64_t)status->st_mtim.tv_nsec);
 }
 
+int64_t os_changed_ns(const struct stat *status)
+{
+    return (int64_t)((uint64_t)status->st_ctim.tv_sec * NS_PER_SECOND +
+                     (uint64_t)status->st_ctim.tv_nsec);
+}
+
 bool os_socket_pair(int fds[2])
 {
     return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) == 0;

@@ -30,6 +30,12 @@ int64_t os_modified_ns(const struct stat *status)
                      (uint64_t)status->st_mtimespec.tv_nsec);
 }
 
+int64_t os_changed_ns(const struct stat *status)
+{
+    return (int64_t)((uint64_t)status->st_ctimespec.tv_sec * NS_PER_SECOND +
+                     (uint64_t)status->st_ctimespec.tv_nsec);
+}
+
 bool os_socket_pair(int fds[2])
 {
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, fds) != 0)

@@ -18,6 +18,7 @@ static struct os_file_identity identity_of(const struct stat *status)
         .inode = status->st_ino,
         .size = (uint64_t)status->st_size,
         .modified_ns = os_modified_ns(status),
+        .changed_ns = os_changed_ns(status),
     };
 }
 

@@ -10,6 +10,7 @@
 int os_view_open_regular(struct os_view *view, const char *path, struct stat *status);
 
 int64_t os_modified_ns(const struct stat *status);
+int64_t os_changed_ns(const struct stat *status);
 
 // A pair of connected sockets that no child inherits. False, with errno, on failure.
 bool os_socket_pair(int fds[2]);

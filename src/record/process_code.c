@@ -1,0 +1,393 @@
+// A source may find what a mapping holds well after the event, when the file or the memory may have
+// changed. Such a finding is awaited: it takes effect once the events have caught up with it,
+// unless another mapping comes first. A region that has lost its image, or may yet turn out to be a
+// copy of one, is doubted: the source is asked about it again, a few times, when samples fall
+// there.
+#include "record/process_code.h"
+
+#include "os/clock.h"
+
+#define FIRST_RETRY_NS (NS_PER_MS / 2) // it doubles with each failure
+
+enum { MAX_AWAITED = 256, MAX_DOUBTED = 64, MAX_EXAMINATIONS = 12 };
+
+struct awaited_region {
+    struct code_region region;
+    uint64_t due_ns;
+};
+
+struct doubted_region {
+    struct code_region region; // with the module whose copy it may be, or MODULE_OF_GENERATED_CODE
+    uint64_t next_ns;
+    unsigned failures;
+};
+
+static bool post(const struct code_context *context, struct message message)
+{
+    message.time_ns = context->now_ns;
+    return context->outlet.post(context->outlet.context, message, NULL);
+}
+
+static bool place(const struct code_context *context, const struct module_event *module,
+                  struct code_region *region)
+{
+    *region =
+        (struct code_region){ .start_addr = module->start_addr, .end_addr = module->end_addr };
+    bool is_new = false;
+    if (!module_table_place(context->modules, module, context->now_ns, region, &is_new))
+        return false;
+    if (!is_new)
+        return true;
+    struct message message = { .kind = MESSAGE_MODULE };
+    message.text = module->path ? module->path : module->image->path;
+    message.module =
+        (struct module_message){ module->image, module->build_id, module->was_overwritten };
+    return post(context, message);
+}
+
+static bool install(const struct code_context *context, struct code_region region)
+{
+    // A source that reads a process's mappings again may repeat them.
+    const struct code_region *known = code_map_find(&context->code->map, region.start_addr);
+    if (known && known->end_addr >= region.end_addr && known->module == region.module &&
+        known->bias == region.bias)
+        return true;
+    struct message message = { .kind = MESSAGE_MAPPING, .slot = context->slot, .region = region };
+    return code_map_add(&context->code->map, region) &&
+           (region.module == MODULE_OF_GENERATED_CODE || post(context, message));
+}
+
+// Leaves a region with only the name of its file.
+static bool withhold(const struct code_context *context, struct code_region region,
+                     const char *path)
+{
+    struct module_event module = {
+        .start_addr = region.start_addr,
+        .end_addr = region.end_addr,
+        .bias = region.bias,
+        .path = path,
+        .was_overwritten = true,
+    };
+    return place(context, &module, &region) && code_map_add(&context->code->map, region);
+}
+
+static bool overlaps(const struct code_region *region, uint64_t start_addr, uint64_t end_addr)
+{
+    return region->start_addr < end_addr && start_addr < region->end_addr;
+}
+
+static bool doubt(struct process_code *code, struct code_region region)
+{
+    for (size_t i = code->doubted.count; i-- > 0;) {
+        const struct code_region *other = &code->doubted.items[i].region;
+        if (other->start_addr == region.start_addr && other->end_addr == region.end_addr &&
+            other->module == region.module)
+            code->doubted.items[i] = code->doubted.items[--code->doubted.count];
+    }
+    struct doubted_region doubted = { .region = region };
+    if (code->doubted.count < MAX_DOUBTED)
+        return vector_append(&code->doubted, doubted);
+    code->doubted.items[hash_u64(region.start_addr) % MAX_DOUBTED] = doubted;
+    return true;
+}
+
+static bool doubt_range(struct process_code *code, uint64_t start_addr, uint64_t end_addr)
+{
+    return doubt(code, (struct code_region){ .start_addr = start_addr,
+                                             .end_addr = end_addr,
+                                             .module = MODULE_OF_GENERATED_CODE });
+}
+
+static bool cancel_awaited(struct process_code *code, uint64_t start_addr, uint64_t end_addr)
+{
+    for (size_t i = code->awaited.count; i-- > 0;) {
+        struct code_region region = code->awaited.items[i].region;
+        if (!overlaps(&region, start_addr, end_addr))
+            continue;
+        code->awaited.items[i] = code->awaited.items[--code->awaited.count];
+        bool sticks_out = region.start_addr < start_addr || region.end_addr > end_addr;
+        if (sticks_out && !doubt_range(code, region.start_addr, region.end_addr))
+            return false;
+    }
+    return true;
+}
+
+static bool install_due(const struct code_context *context)
+{
+    struct process_code *code = context->code;
+    for (size_t i = code->awaited.count; i-- > 0;) {
+        struct awaited_region awaited = code->awaited.items[i];
+        if (awaited.due_ns > context->now_ns)
+            continue;
+        code->awaited.items[i] = code->awaited.items[--code->awaited.count];
+        if (module_table_image(context->modules, awaited.region.module) &&
+            !install(context, awaited.region))
+            return false;
+    }
+    return true;
+}
+
+static void take_bias_of_twin(const struct code_map *map, const struct image *image,
+                              struct code_region *region)
+{
+    uint64_t bias;
+    uint64_t earlier_addr;
+    for (size_t i = 0;
+         image_next_twin(image, &i, region->start_addr, region->end_addr, &bias, &earlier_addr);) {
+        const struct code_region *earlier = code_map_find(map, earlier_addr);
+        if (earlier && earlier->module == region->module && earlier->bias == bias)
+            region->bias = bias;
+    }
+}
+
+// `is_new_mapping` is false for a finding about a mapping that has been seen before.
+static bool map_image(const struct code_context *context, const struct module_event *module,
+                      bool is_new_mapping)
+{
+    struct process_code *code = context->code;
+    struct code_region region;
+    if (!place(context, module, &region) ||
+        !cancel_awaited(code, region.start_addr, region.end_addr))
+        return false;
+    take_bias_of_twin(&code->map, module->image, &region);
+    if (module->known_from_ns <= context->now_ns)
+        return install(context, region);
+    if (is_new_mapping &&
+        !withhold(context, region, module->path ? module->path : module->image->path))
+        return false;
+    if (code->awaited.count == MAX_AWAITED)
+        return doubt_range(code, region.start_addr, region.end_addr);
+    return vector_append(&code->awaited, (struct awaited_region){ region, module->known_from_ns });
+}
+
+struct findings {
+    const struct code_context *context;
+    bool failed;
+};
+
+static void take_finding(void *context, const struct event *event)
+{
+    struct findings *findings = context;
+    findings->failed |= !map_image(findings->context, &event->module, false);
+}
+
+// Asks the source about the part of a doubted region that lies in a range.
+static bool examine(const struct code_context *context, size_t index, uint64_t start_addr,
+                    uint64_t end_addr)
+{
+    struct process_code *code = context->code;
+    struct doubted_region *doubted = &code->doubted.items[index];
+    const struct code_region *region = &doubted->region;
+    struct event question = { .kind = EVENT_MODULE_MAP, .pid = context->pid, .tid = context->pid };
+    question.module = (struct module_event){
+        .start_addr = start_addr > region->start_addr ? start_addr : region->start_addr,
+        .end_addr = end_addr < region->end_addr ? end_addr : region->end_addr,
+        .bias = region->bias,
+        .image = module_table_image(context->modules, region->module),
+    };
+    doubted->next_ns = context->now_ns + (FIRST_RETRY_NS << doubted->failures);
+    if (++doubted->failures == MAX_EXAMINATIONS)
+        *doubted = code->doubted.items[--code->doubted.count];
+    struct findings findings = { context, false };
+    code->examiner->examine(code->examiner, &question,
+                            (struct event_sink){ take_finding, &findings });
+    return !findings.failed;
+}
+
+// Memory that takes the place of an image's code may be a copy of it.
+static bool doubt_replaced(const struct code_context *context, const struct module_event *module)
+{
+    struct process_code *code = context->code;
+    for (const struct code_region *region = code_map_next(&code->map, module->start_addr);
+         region && region->start_addr < module->end_addr;
+         region = code_map_next(&code->map, region->end_addr)) {
+        if (region->table && !doubt(code, *region))
+            return false;
+    }
+    return true;
+}
+
+static bool examine_all_in(const struct code_context *context, uint64_t start_addr,
+                           uint64_t end_addr)
+{
+    const struct process_code *code = context->code;
+    for (size_t i = code->doubted.count; i-- > 0;) {
+        if (overlaps(&code->doubted.items[i].region, start_addr, end_addr) &&
+            !examine(context, i, start_addr, end_addr))
+            return false;
+    }
+    return true;
+}
+
+// A file that is mapped anew ends the doubts about what was there.
+static void drop_doubts(struct process_code *code, uint64_t start_addr, uint64_t end_addr)
+{
+    for (size_t i = code->doubted.count; i-- > 0;) {
+        if (overlaps(&code->doubted.items[i].region, start_addr, end_addr))
+            code->doubted.items[i] = code->doubted.items[--code->doubted.count];
+    }
+}
+
+bool process_code_map(const struct code_context *context, const struct module_event *module)
+{
+    struct process_code *code = context->code;
+    uint64_t start_addr = module->start_addr;
+    uint64_t end_addr = module->end_addr;
+    if (start_addr >= end_addr)
+        return true;
+    code->examiner = module->examiner;
+    if (!install_due(context))
+        return false;
+    if (!module->may_be_copy)
+        drop_doubts(code, start_addr, end_addr);
+    else if (!doubt_replaced(context, module))
+        return false;
+
+    struct code_region region;
+    bool mapped = module->image ? map_image(context, module, true)
+                                : cancel_awaited(code, start_addr, end_addr) &&
+                                      place(context, module, &region) && install(context, region);
+    if (!mapped || (module->needs_examining && !doubt_range(code, start_addr, end_addr)))
+        return false;
+    return !module->may_be_copy || examine_all_in(context, start_addr, end_addr);
+}
+
+bool process_code_unmap(const struct code_context *context, const struct module_event *module)
+{
+    drop_doubts(context->code, module->start_addr, module->end_addr);
+    return cancel_awaited(context->code, module->start_addr, module->end_addr) &&
+           code_map_remove(&context->code->map, module->start_addr, module->end_addr);
+}
+
+// The module nearest the leaf whose file may not have held our image when it was sampled.
+static uint32_t find_overwritten(const struct code_context *context, const struct raw_stack *stack)
+{
+    uint32_t checked = MODULE_OF_KERNEL;
+    for (size_t i = stack->frames.count; i-- > 0;) {
+        uint32_t module = stack->frames.items[i].module;
+        if (module == checked)
+            continue;
+        checked = module;
+        if (!module_table_check(context->modules, module, context->now_ns))
+            return module;
+    }
+    return NO_INDEX;
+}
+
+static bool withhold_module(const struct code_context *context, uint32_t module)
+{
+    struct process_code *code = context->code;
+    const char *path = module_table_image(context->modules, module)->path;
+    for (const struct code_region *next = code_map_next(&code->map, 0); next;) {
+        struct code_region region = *next;
+        if (region.module == module && (!withhold(context, region, path) ||
+                                        !doubt_range(code, region.start_addr, region.end_addr)))
+            return false;
+        next = code_map_next(&code->map, region.end_addr);
+    }
+    return true;
+}
+
+// The region with no image, inside a doubted one, that a frame of the stack lies in; or NULL.
+static const struct code_region *find_sampled(const struct process_code *code,
+                                              const struct code_region *doubted,
+                                              const struct raw_stack *stack)
+{
+    for (const struct code_region *region = code_map_next(&code->map, doubted->start_addr);
+         region && region->start_addr < doubted->end_addr;
+         region = code_map_next(&code->map, region->end_addr)) {
+        for (size_t i = 0; !region->table && i < stack->frames.count; i++) {
+            const struct raw_frame *frame = &stack->frames.items[i];
+            uint64_t runtime_addr = frame->link_addr + region->bias;
+            if (frame->module == region->module &&
+                overlaps(region, runtime_addr, runtime_addr + 1) &&
+                overlaps(doubted, runtime_addr, runtime_addr + 1))
+                return region;
+        }
+    }
+    return NULL;
+}
+
+static bool is_awaited(const struct process_code *code, const struct code_region *region)
+{
+    for (size_t i = 0; i < code->awaited.count; i++) {
+        if (overlaps(&code->awaited.items[i].region, region->start_addr, region->end_addr))
+            return true;
+    }
+    return false;
+}
+
+// Examines one doubted region of those that the stack runs through.
+static bool examine_sampled(const struct code_context *context, const struct raw_stack *stack,
+                            bool *has_examined)
+{
+    struct process_code *code = context->code;
+    for (size_t i = 0; code->examiner && i < code->doubted.count; i++) {
+        struct doubted_region *doubted = &code->doubted.items[i];
+        if (doubted->next_ns > context->now_ns)
+            continue;
+        const struct code_region *region = find_sampled(code, &doubted->region, stack);
+        *has_examined = region && !is_awaited(code, region);
+        if (*has_examined)
+            return examine(context, i, region->start_addr, region->end_addr);
+    }
+    return true;
+}
+
+static bool has_code_without_image(const struct code_context *context,
+                                   const struct raw_stack *stack)
+{
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        uint32_t module = stack->frames.items[i].module;
+        if (module == MODULE_OF_GENERATED_CODE ||
+            (module >= FIRST_FILE_MODULE && !module_table_image(context->modules, module)))
+            return true;
+    }
+    return false;
+}
+
+bool process_code_walk(const struct code_context *context, const struct event *sample,
+                       bool mid_exec, struct stack_scratch *scratch, struct raw_stack *stack)
+{
+    struct process_code *code = context->code;
+    if (!install_due(context))
+        return false;
+    // Each turn but the last takes a module out of the map, or is the one that examines.
+    for (bool has_examined = false;;) {
+        if (!raw_stack_fill(stack, sample, &code->map, mid_exec, scratch))
+            return false;
+        uint32_t overwritten = code->examiner ? find_overwritten(context, stack) : NO_INDEX;
+        if (overwritten != NO_INDEX) {
+            if (!withhold_module(context, overwritten))
+                return false;
+            continue;
+        }
+        if (has_examined || !code->doubted.count || !has_code_without_image(context, stack))
+            return true;
+        if (!examine_sampled(context, stack, &has_examined))
+            return false;
+        if (!has_examined)
+            return true;
+    }
+}
+
+bool process_code_copy(const struct process_code *from, struct process_code *to)
+{
+    to->examiner = from->examiner;
+    for (size_t i = 0; i < from->awaited.count; i++) {
+        if (!vector_append(&to->awaited, from->awaited.items[i]))
+            return false;
+    }
+    for (size_t i = 0; i < from->doubted.count; i++) {
+        if (!vector_append(&to->doubted, from->doubted.items[i]))
+            return false;
+    }
+    return code_map_copy(&from->map, &to->map);
+}
+
+void process_code_fini(struct process_code *code)
+{
+    code_map_fini(&code->map);
+    vector_fini(&code->awaited);
+    vector_fini(&code->doubted);
+}
