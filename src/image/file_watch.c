@@ -12,8 +12,11 @@
 #define STAMP_LAG_NS (20 * NS_PER_MS)
 #define WHOLE_SECOND_STAMP_LAG_NS (2 * NS_PER_SECOND)
 
-// Two builds may have been given one id, so the file itself is looked at too.
-#define SAME_ID_INTERVAL_NS (50 * NS_PER_MS)
+// Reading the build id needs no system call, but misses a change that has been undone since the
+// sample, and two builds that were given one id. So a file that is being worked on is looked at too.
+#define WORKED_ON_NS (3600 * NS_PER_SECOND)
+#define OLD_SAMPLE_NS (NS_PER_MS / 2)
+#define LONGEST_CHECK_INTERVAL_NS (50 * NS_PER_MS)
 
 enum {
     MAX_HASHED_SIZE = 256 << 10, // of a whole file, or of each table of a larger one
@@ -27,6 +30,7 @@ struct file_watch {
     struct bytes live_build_id; // empty if there is none
     uint64_t hash;              // if there is neither a copy nor a build id
     uint64_t settled_ns;
+    bool is_worked_on;
     _Atomic uint64_t checked_ns;      // when the file was last found the same
     _Atomic uint64_t probed_ns;       // the same, by its build id alone
     _Atomic uint64_t next_compare_ns; // for a file with no name
@@ -86,6 +90,8 @@ static bool start_watch(struct image *image, struct bytes live)
         .live = live,
         .live_build_id = find_live_build_id(image, live),
         .settled_ns = file_settled_ns(&image->mapping.identity),
+        .is_worked_on =
+            image->mapping.identity.changed_ns > os_unix_time_ns() - (int64_t)WORKED_ON_NS,
     };
     if (!image->copy.size && !watch->live_build_id.size) {
         watch->hash = hash_contents(image);
@@ -179,10 +185,11 @@ bool file_watch_check_sample(const struct image *image, uint64_t time_ns)
         return true;
     if (watch->checked_ns > time_ns || watch->probed_ns > time_ns)
         return true;
-    if (!watch->live_build_id.size || watch->has_changed ||
-        (image->copy.size && watch->checked_ns + SAME_ID_INTERVAL_NS < time_ns))
-        return file_watch_check(image, time_ns);
     uint64_t now_ns = os_now_ns();
+    bool is_due = now_ns > time_ns + OLD_SAMPLE_NS ||
+                  now_ns > watch->checked_ns + LONGEST_CHECK_INTERVAL_NS;
+    if (!watch->live_build_id.size || watch->has_changed || (watch->is_worked_on && is_due))
+        return file_watch_check(image, time_ns);
     if (has_same_build_id(image))
         watch->probed_ns = now_ns;
     else

@@ -18,6 +18,7 @@ enum {
     // aligned to huge pages.
     MAX_NEIGHBOUR_STEPS = 6,
     MAX_NEIGHBOUR_GAP = 4 << 20,
+    MAX_PROGRAM_SIZE = 1 << 30,
     LISTING_ALLOWANCE = 16 << 20,
     PROC_PATH_SIZE = 32,
 };
@@ -243,8 +244,8 @@ static enum likeness compare_with_program(const struct subject *subject)
     if (!program->sought_entry)
         program->entry_addr = copied_code_entry_addr(subject->tid, proc_arch(subject->tid));
     program->sought_entry = true;
-    if (program->entry_addr < subject->mapping->start_addr ||
-        program->entry_addr >= subject->mapping->end_addr)
+    if (program->entry_addr + MAX_PROGRAM_SIZE < subject->mapping->start_addr ||
+        program->entry_addr >= subject->mapping->end_addr + MAX_PROGRAM_SIZE)
         return LIKENESS_NO_CODE_THERE;
 
     char link[PROC_PATH_SIZE];

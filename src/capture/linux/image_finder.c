@@ -119,18 +119,25 @@ static bool is_recent(const struct os_file_identity *identity)
     return file_settled_ns(identity) + RECENT_CHANGE_NS > os_now_ns();
 }
 
-// `settled_ns` is when the file's last change is known to have been over.
-static void accept_image(struct lookup *lookup, struct image *image, uint64_t settled_ns)
+// A build id that the kernel read at the mapping covers the doubt in the file's time stamp, but not
+// a change that is stamped later.
+static bool has_settled(const struct lookup *lookup, const struct image *image)
 {
-    const struct os_file_identity *identity = &image->mapping.identity;
-    bool is_fine_stamp = identity->changed_ns % (int64_t)NS_PER_SECOND != 0;
-    bool settled_before_start = is_fine_stamp && file_watch_has_name(image) &&
-                                identity->changed_ns < lookup->finder->start_stamp_ns;
+    int64_t changed_ns = image->mapping.identity.changed_ns;
+    if (is_known_by_build_id(lookup))
+        return changed_ns <= os_unix_time_ns() - (int64_t)(os_now_ns() - lookup->file->time_ns);
+    bool is_fine_stamp = changed_ns % (int64_t)NS_PER_SECOND != 0;
+    return is_fine_stamp && file_watch_has_name(image) &&
+           changed_ns < lookup->finder->start_stamp_ns;
+}
+
+static void accept_image(struct lookup *lookup, struct image *image, uint64_t known_from_ns)
+{
     lookup->found = (struct found_image){
         .outcome = FILE_FOUND,
         .image = image,
-        .known_from_ns = is_known_by_build_id(lookup) || settled_before_start ? 0 : settled_ns,
-        .identity = *identity,
+        .known_from_ns = has_settled(lookup, image) ? 0 : known_from_ns,
+        .identity = image->mapping.identity,
         .may_hold_images = true,
     };
 }
