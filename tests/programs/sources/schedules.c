@@ -19,12 +19,13 @@ KEPT void late_part(double end)
     spin_until(end);
 }
 
-// RATE SECONDS: a loop that keeps to the clock, with 30% of each turn in its early part.
+// RATE TURNS: a loop that keeps to the clock, with 30% of each turn in its early part. Turns that
+// pass while it has no processor are not counted.
 static void paced(char **words)
 {
     double period = 1 / atof(words[0]);
-    double start = clock_seconds(CLOCK_MONOTONIC);
-    for (double turn = start; turn < start + atof(words[1]); turn += period) {
+    for (int left = atoi(words[1]); left > 0; left--) {
+        double turn = (double)(long long)(clock_seconds(CLOCK_MONOTONIC) / period + 0.01) * period;
         early_part(turn + 0.3 * period);
         late_part(turn + period);
     }

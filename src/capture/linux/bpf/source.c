@@ -202,7 +202,7 @@ static hst_status listen_for_changes(struct collector *collector, hst_error *err
 static hst_status open_timers(struct bpf *bpf, hst_error *err)
 {
     const id_list *cpus = &bpf->collector.cpus;
-    struct perf_event_attr attr = collector_timer_attr(&bpf->collector, true);
+    struct perf_event_attr attr = collector_choose_timer(&bpf->collector, SWEEP_OF_PROCESSOR_TIMER);
     if (!vector_reserve(&bpf->timer_fds, cpus->count))
         return hst_fail_memory(err);
     for (size_t i = 0; i < cpus->count; i++) {

@@ -83,8 +83,6 @@ hst_status collector_init(struct collector *collector, const struct source_type 
         return status;
     collector->source.facts.rate_hz = collector->counter.rate_hz;
     collector->source.facts.period = collector->counter.period;
-    if (!options->event)
-        collector->drift = tick_drift_choose(collector->counter.period, os_now_ns());
     collector->targets.announcer = announcer_new(options->sink, options->images);
     if (!collector->targets.announcer || !channel_list_cpus(&collector->cpus))
         return hst_fail_memory(err);
@@ -97,9 +95,12 @@ hst_status collector_init(struct collector *collector, const struct source_type 
     return status;
 }
 
-struct perf_event_attr collector_timer_attr(const struct collector *collector, bool with_kernel)
+struct perf_event_attr collector_choose_timer(struct collector *collector, enum longest_sweep longest)
 {
-    struct perf_event_attr attr = counter_attr(&collector->counter, with_kernel);
+    const struct counter *counter = &collector->counter;
+    if (!counter->name)
+        collector->drift = tick_drift_choose(counter->period, longest, os_now_ns());
+    struct perf_event_attr attr = counter_attr(counter, collector->source.facts.covers_kernel);
     attr.sample_period -= collector->drift.gain_ns;
     return attr;
 }

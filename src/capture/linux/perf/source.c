@@ -129,7 +129,8 @@ static void prepare_channels(struct perf *perf)
 {
     struct collector *collector = &perf->collector;
     bool with_kernel = collector->source.facts.covers_kernel;
-    struct perf_event_attr attr = collector_timer_attr(collector, with_kernel);
+    struct perf_event_attr attr = collector_choose_timer(
+        collector, collector->options->all ? SWEEP_OF_PROCESSOR_TIMER : SWEEP_OF_THREAD_TIMER);
     attr.sample_type |=
         PERF_SAMPLE_IP | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     if (with_kernel)

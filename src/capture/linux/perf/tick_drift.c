@@ -6,9 +6,9 @@
 #include "base/map.h"
 #include "os/clock.h"
 
-// One sweep of the phase takes this many ticks, of which one is surplus. A run of a few sweeps is as
-// good as one of random ticks, so a low rate, whose ticks cost little, has short sweeps.
-enum { LONGEST_SWEEP = 80, SHORT_SWEEP = 12, SHORTEST_SWEEP = 4, SWEEPS_PER_SECOND = 8 };
+// A run of a few sweeps is as good as one of random ticks. So a low rate, whose ticks cost little,
+// has sweeps of few ticks.
+enum { SHORT_SWEEP = 12, SHORTEST_SWEEP = 4, SWEEPS_PER_SECOND = 8 };
 
 // With this part of a tick in a sweep, each sweep falls in the widest gaps of those before it.
 #define GOLDEN_FRACTION 0.381966
@@ -34,12 +34,12 @@ static uint64_t gain_for(uint64_t period_ns, uint64_t sweep)
     return (uint64_t)((double)period_ns / ((double)sweep + GOLDEN_FRACTION));
 }
 
-struct tick_drift tick_drift_choose(uint64_t period_ns, uint64_t seed)
+struct tick_drift tick_drift_choose(uint64_t period_ns, enum longest_sweep longest, uint64_t seed)
 {
     struct tick_drift drift = { .period_ns = period_ns, .random = hash_u64(seed) };
     uint64_t sweep = NS_PER_SECOND / period_ns / SWEEPS_PER_SECOND;
-    if (sweep > LONGEST_SWEEP)
-        sweep = LONGEST_SWEEP;
+    if (sweep > longest)
+        sweep = longest;
     if (sweep < SHORT_SWEEP)
         sweep = SHORT_SWEEP;
     sweep -= next_random(&drift, sweep / 4);

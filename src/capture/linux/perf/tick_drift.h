@@ -20,7 +20,11 @@ struct tick_drift {
     uint64_t drop_at_ns;
 };
 
-struct tick_drift tick_drift_choose(uint64_t period_ns, uint64_t seed);
+// The most ticks that one sweep takes, of which one is surplus. A thread's timer stops while the
+// thread waits, which moves its phase, so it needs sweeps short enough to fit between preemptions.
+enum longest_sweep { SWEEP_OF_PROCESSOR_TIMER = 80, SWEEP_OF_THREAD_TIMER = 28 };
+
+struct tick_drift tick_drift_choose(uint64_t period_ns, enum longest_sweep longest, uint64_t seed);
 
 // How many of the timer's next `count` ticks are to be kept.
 uint64_t tick_drift_keep(struct tick_drift *drift, uint64_t count);
