@@ -1,4 +1,4 @@
-# The bpf source's kernel program: compiled by clang, and built into the core as an array of bytes.
+# The bpf source's kernel programs: compiled by clang, and built into the core as arrays of bytes.
 # Without clang, or without libbpf 1.0, the source is left out.
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
@@ -21,25 +21,27 @@ if(NOT HAVE_BPF)
 endif()
 
 set(bpf_folder ${PROJECT_SOURCE_DIR}/src/capture/linux/bpf)
-set(bpf_object ${PROJECT_BINARY_DIR}/sampler.bpf.o)
-set(bpf_embedded ${PROJECT_BINARY_DIR}/sampler_object.c)
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set(bpf_definitions -DSAMPLER_FOR_ARM64)
 endif()
 
 # -g describes the maps to libbpf, and the functions to the verifier. v3 has the atomics.
-add_custom_command(
-  OUTPUT ${bpf_embedded}
-  BYPRODUCTS ${bpf_object}
-  COMMAND ${BPF_CLANG} -target bpfel -mcpu=v3 -O2 -g -Wall -fno-stack-protector ${bpf_definitions}
-          $<$<BOOL:${HOTSTACK_WERROR}>:-Werror> -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.
-          -fdebug-compilation-dir=. -I${PROJECT_SOURCE_DIR}/src -idirafter ${BPF_INCLUDE_DIR}
-          -c ${bpf_folder}/sampler.bpf.c -o ${bpf_object}
-  COMMAND ${CMAKE_COMMAND} -DINPUT=${bpf_object} -DOUTPUT=${bpf_embedded} -DNAME=sampler_object
-          -P ${PROJECT_SOURCE_DIR}/cmake/embed_object.cmake
-  DEPENDS ${bpf_folder}/sampler.bpf.c ${bpf_folder}/kernel_types.bpf.h
-          ${bpf_folder}/stack_extent.bpf.h ${bpf_folder}/protocol.h
-          ${PROJECT_SOURCE_DIR}/cmake/embed_object.cmake
-  COMMENT "Building the BPF program"
-  COMMAND_EXPAND_LISTS VERBATIM)
-target_sources(hotstack_core PRIVATE ${bpf_embedded})
+foreach(name sampler saved_registers)
+  set(bpf_object ${PROJECT_BINARY_DIR}/${name}.bpf.o)
+  set(bpf_embedded ${PROJECT_BINARY_DIR}/${name}_object.c)
+  add_custom_command(
+    OUTPUT ${bpf_embedded}
+    BYPRODUCTS ${bpf_object}
+    COMMAND ${BPF_CLANG} -target bpfel -mcpu=v3 -O2 -g -Wall -fno-stack-protector ${bpf_definitions}
+            $<$<BOOL:${HOTSTACK_WERROR}>:-Werror> -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.
+            -fdebug-compilation-dir=. -I${PROJECT_SOURCE_DIR}/src -idirafter ${BPF_INCLUDE_DIR}
+            -c ${bpf_folder}/${name}.bpf.c -o ${bpf_object}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${bpf_object} -DOUTPUT=${bpf_embedded} -DNAME=${name}_object
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed_object.cmake
+    DEPENDS ${bpf_folder}/${name}.bpf.c ${bpf_folder}/kernel_types.bpf.h
+            ${bpf_folder}/stack_extent.bpf.h ${bpf_folder}/protocol.h
+            ${PROJECT_SOURCE_DIR}/cmake/embed_object.cmake
+    COMMENT "Building the BPF program ${name}"
+    COMMAND_EXPAND_LISTS VERBATIM)
+  target_sources(hotstack_core PRIVATE ${bpf_embedded})
+endforeach()

@@ -18,12 +18,18 @@ struct fixture {
     struct waits *waits;
     uint64_t now_ns;
     uint64_t latest;
+    uint64_t lost;
     uint64_t weights[STACK_COUNT];
 };
 
 static void add_up(void *context, const struct event *event)
 {
     struct fixture *f = context;
+    if (event->kind == EVENT_LOST) {
+        assert_int_equal(event->loss_cause, LOSS_WAIT_RECORDS);
+        f->lost += event->lost;
+        return;
+    }
     assert_true(event->sample.waiting && event->sample.weight > 0);
     if (!event->sample.same_stack)
         f->latest = event->sample.snapshot.registers.pc;
@@ -164,6 +170,59 @@ static void threads_that_wait_less_than_a_period_get_their_share(void **state)
     assert_int_equal(f->weights[NO_STACK], 0);
 }
 
+static void lose_records(struct fixture *f, enum lost_records kind, uint64_t duration_ms)
+{
+    waits_note_loss(f->waits, kind, f->now_ns, f->now_ns + duration_ms * NS_PER_MS);
+    f->now_ns += duration_ms * NS_PER_MS;
+}
+
+static void a_wait_whose_exit_was_lost_ends_with_the_records(void **state)
+{
+    struct fixture *f = *state;
+    block(f, FIRST);
+    f->now_ns += 20 * NS_PER_MS;
+    lose_records(f, LOST_EXITS, 1000);
+    waits_look(f->waits, f->now_ns, 0);
+    waits_finish(f->waits, f->now_ns + NS_PER_SECOND);
+    assert_int_equal(f->weights[FIRST], 20);
+    assert_int_equal(f->weights[NO_STACK], 0);
+}
+
+static void a_wait_across_lost_switches_is_lost_from_there(void **state)
+{
+    struct fixture *f = *state;
+    block(f, FIRST);
+    f->now_ns += 20 * NS_PER_MS;
+    lose_records(f, LOST_SWITCHES, 1000);
+    waits_switch_in(f->waits, f->now_ns, TID);
+    wait_for(f, 30000, SECOND);
+    assert_int_equal(f->weights[FIRST], 20);
+    assert_int_equal(f->lost, 1000);
+    assert_int_equal(f->weights[SECOND], 30);
+}
+
+static void lost_exits_take_nothing_from_a_wait_that_is_seen_to_end(void **state)
+{
+    struct fixture *f = *state;
+    block(f, FIRST);
+    lose_records(f, LOST_EXITS, 1000);
+    waits_switch_in(f->waits, f->now_ns, TID);
+    assert_int_equal(f->weights[FIRST], 1000);
+    assert_int_equal(f->lost, 0);
+}
+
+static void a_long_preemption_waits_for_a_running_sample(void **state)
+{
+    struct fixture *f = *state;
+    waits_switch_out(f->waits, f->now_ns, TID, true, NULL);
+    for (int look = 0; look < 60; look++)
+        waits_look(f->waits, f->now_ns += 50 * NS_PER_MS, 0);
+    waits_switch_in(f->waits, f->now_ns, TID);
+    sample_running(f);
+    assert_int_equal(f->weights[RUNNING], 3000);
+    assert_int_equal(f->weights[NO_STACK], 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -176,6 +235,10 @@ int main(void)
         TEST(preemption_far_from_any_sample_gets_no_stack),
         TEST(a_long_wait_is_never_a_second_behind),
         TEST(threads_that_wait_less_than_a_period_get_their_share),
+        TEST(a_wait_whose_exit_was_lost_ends_with_the_records),
+        TEST(a_wait_across_lost_switches_is_lost_from_there),
+        TEST(lost_exits_take_nothing_from_a_wait_that_is_seen_to_end),
+        TEST(a_long_preemption_waits_for_a_running_sample),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

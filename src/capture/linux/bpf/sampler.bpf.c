@@ -411,6 +411,12 @@ static __always_inline bool send_switch_with_stack(struct request *request)
     return true;
 }
 
+static __always_inline void note_lost_switch(struct sampler_memory *shared)
+{
+    if (!shared->lost_switch_ns)
+        shared->lost_switch_ns = bpf_ktime_get_ns();
+}
+
 SEC("raw_tp/sched_switch")
 int on_switch(const __u64 *arguments)
 {
@@ -425,11 +431,11 @@ int on_switch(const __u64 *arguments)
             out.head.flags = RECORD_PREEMPTED;
         struct record_head bare = out.head;
         if (!send_switch_with_stack(&out) && !send_head(&bare))
-            __sync_fetch_and_add(&shared->lost_switches, 1);
+            note_lost_switch(shared);
     }
     struct record_head in = { .kind = RECORD_SWITCH_IN };
     if (identify(shared, coming, &in) && !send_head(&in))
-        __sync_fetch_and_add(&shared->lost_switches, 1);
+        note_lost_switch(shared);
     return 0;
 }
 

@@ -20,7 +20,7 @@ static const uint8_t saved_on_x86[] = {
     NOT_SAVED, NOT_SAVED, X86_EAX,   X86_ECX,   X86_EDX, X86_ESI, X86_EDI,
 };
 
-static void decode_registers(const __u64 *saved, struct registers *registers)
+void snapshots_decode_registers(const __u64 *saved, struct registers *registers)
 {
     bool is_32_bit = IS_32_BIT_MODE(saved[SAVED_MODE]);
     if (HOST_ARCH == ARCH_ARM64 && is_32_bit)
@@ -103,7 +103,7 @@ void snapshots_decode(struct snapshots *snapshots, const struct stack_record *re
     *snapshot = (struct thread_snapshot){ .read_code = remote_read, .tid = record->head.tid };
     snapshots->ranges.count = 0;
     if (record->head.flags & RECORD_HAS_USER)
-        decode_registers(record->registers, &snapshot->registers);
+        snapshots_decode_registers(record->registers, &snapshot->registers);
     size_t size = record->stack_size;
     if (record->head.flags & RECORD_HAS_SIGNAL_STACK) {
         free(snapshots->signal_stack_in_use);

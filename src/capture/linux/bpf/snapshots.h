@@ -20,4 +20,7 @@ void snapshots_keep_signal_stack(struct snapshots *snapshots, const struct stack
 void snapshots_decode(struct snapshots *snapshots, const struct stack_record *record,
                       struct thread_snapshot *snapshot);
 
+// `saved` is the start of a struct pt_regs.
+void snapshots_decode_registers(const __u64 *saved, struct registers *registers);
+
 void snapshots_fini(struct snapshots *snapshots);

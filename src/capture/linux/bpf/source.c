@@ -44,19 +44,25 @@ struct bpf {
     struct last_stack last_stacks[REMEMBERED_EXIT_COUNT]; // by tid, modulo their count
     VECTOR(int) timer_fds;
     uint64_t lost_samples; // as last read
-    uint64_t lost_switches;
 };
 
-static void report_losses(struct bpf *bpf, uint64_t time_ns)
+static void report_lost_samples(struct bpf *bpf)
 {
-    const struct sampler_memory *memory = bpf->sampler.memory;
-    uint64_t samples = __atomic_load_n(&memory->lost_samples, __ATOMIC_RELAXED);
-    uint64_t switches = __atomic_load_n(&memory->lost_switches, __ATOMIC_RELAXED);
-    collector_note_full_ring(&bpf->collector, time_ns, samples - bpf->lost_samples);
-    if (switches != bpf->lost_switches)
-        waits_note_loss(bpf->collector.targets.waits);
+    uint64_t samples = __atomic_load_n(&bpf->sampler.memory->lost_samples, __ATOMIC_RELAXED);
+    collector_note_full_ring(&bpf->collector, bpf->collector.feeds.reached_ns,
+                             samples - bpf->lost_samples);
     bpf->lost_samples = samples;
-    bpf->lost_switches = switches;
+}
+
+// A loss leaves the ring full of earlier records. So by asking at each, we hear of it in time.
+static void report_lost_switches(struct bpf *bpf)
+{
+    __u64 *shared_ns = &bpf->sampler.memory->lost_switch_ns;
+    if (!__atomic_load_n(shared_ns, __ATOMIC_RELAXED))
+        return;
+    uint64_t kernel_ns = __atomic_exchange_n(shared_ns, 0, __ATOMIC_RELAXED);
+    waits_note_loss(bpf->collector.targets.waits, LOST_SWITCHES,
+                    kernel_ns + bpf->collector.feeds.clock_offset_ns, os_now_ns());
 }
 
 static void handle_tick(struct bpf *bpf, uint64_t time_ns, const struct stack_record *record)
@@ -117,6 +123,7 @@ static void handle_record(void *context, uint64_t time_ns, const struct record_h
 {
     struct bpf *bpf = context;
     const struct stack_record *record = (const struct stack_record *)head;
+    report_lost_switches(bpf);
     switch (head->kind) {
     case RECORD_TICK:
         handle_tick(bpf, time_ns, record);
@@ -287,7 +294,7 @@ static hst_status bpf_poll(struct source *source, uint64_t duration_ns, hst_erro
 {
     struct bpf *bpf = (struct bpf *)source;
     hst_status status = collector_poll(source, duration_ns, err);
-    report_losses(bpf, bpf->collector.feeds.reached_ns);
+    report_lost_samples(bpf);
     return status;
 }
 
@@ -300,7 +307,7 @@ static void bpf_stop(struct source *source)
     collector_prepare_stop(&bpf->collector);
     sampler_unhook(&bpf->sampler);
     collector_complete_stop(&bpf->collector);
-    report_losses(bpf, bpf->collector.feeds.reached_ns);
+    report_lost_samples(bpf);
 }
 
 static hst_status bpf_probe(hst_error *err)

@@ -291,22 +291,36 @@ void collector_emit_waits(struct source *source)
 
 void collector_prepare_stop(struct collector *collector)
 {
-    if (collector->targets.waits)
-        drain_and_look(collector, LAST_LOOK_BUDGET_NS);
+    if (!collector->targets.waits)
+        return;
+    waits_prepare_finish(collector->targets.waits);
+    drain_and_look(collector, LAST_LOOK_BUDGET_NS);
+}
+
+static const char *why_waits_lack_stacks(const struct collector *collector)
+{
+    long scope = 0;
+    proc_read_setting("/proc/sys/kernel/yama/ptrace_scope", &scope);
+    if (geteuid() != 0 && scope > (collector->options->command ? 1 : 0))
+        return "kernel.yama.ptrace_scope forbids reading it; run as root";
+    switch (waits_stackless_cause(collector->targets.waits)) {
+    case STACKLESS_AFTER_LOSS:
+        return "hotstack fell behind, and records were lost";
+    case STACKLESS_READY:
+        return "those threads were ready but got no processor, and reading such a thread takes "
+               "BPF and Linux 6.1";
+    default:
+        return "those waits ended before they could be read, or fell in unsampled kernel time";
+    }
 }
 
 static void explain_stackless_waits(struct collector *collector)
 {
     struct source_facts *facts = &collector->source.facts;
     unsigned percent = waits_stackless_percent(collector->targets.waits);
-    if (!percent || facts->note[0])
-        return;
-    long scope = 0;
-    proc_read_setting("/proc/sys/kernel/yama/ptrace_scope", &scope);
-    bool is_barred = geteuid() != 0 && scope > (collector->options->command ? 1 : 0);
-    snprintf(facts->note, sizeof facts->note, "%u%% of the waiting has no stack: %s", percent,
-             is_barred ? "kernel.yama.ptrace_scope forbids reading it; run as root"
-                       : "those waits were too brief to read, or fell in unsampled kernel time");
+    if (percent && !facts->note[0])
+        snprintf(facts->note, sizeof facts->note, "%u%% of the waiting has no stack: %s", percent,
+                 why_waits_lack_stacks(collector));
 }
 
 void collector_complete_stop(struct collector *collector)

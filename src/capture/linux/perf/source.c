@@ -93,7 +93,7 @@ static void handle_switch(void *context, size_t ring, const struct perf_record *
     (void)ring;
     struct waits *waits = ((struct perf *)context)->collector.targets.waits;
     if (record->kind == PERF_KIND_LOST)
-        waits_note_loss(waits);
+        waits_note_loss(waits, LOST_SWITCHES, record->time_ns, os_now_ns());
     else if (record->context_switch.out)
         waits_switch_out(waits, record->time_ns, record->tid, record->context_switch.preempted,
                          NULL);

@@ -281,6 +281,7 @@ void targets_handle(struct targets *targets, const struct perf_record *record)
     targets->saw_record = true;
     if (record->kind == PERF_KIND_LOST) {
         targets->stale = true;
+        waits_note_loss(targets->waits, LOST_EXITS, record->time_ns, os_now_ns());
         return;
     }
     if (record->kind == PERF_KIND_FORK && record->pid != 0) {

@@ -7,6 +7,7 @@
 // as that stands for the running around it. What stays owed for long is emitted with no stack.
 #include "capture/linux/perf/waits.h"
 
+#include "capture/linux/bpf/saved_registers.h"
 #include "capture/linux/perf/kept_snapshot.h"
 #include "capture/linux/proc.h"
 #include "capture/linux/remote_stack.h"
@@ -14,6 +15,13 @@
 
 #define SWEEP_INTERVAL_NS (500 * NS_PER_MS)
 #define SHORTEST_GROUP_NS (16 * NS_PER_US)
+#define SHORTEST_RECHECK_INTERVAL_NS (50 * NS_PER_MS)
+#define CPU_TIME_LAG_NS (15 * NS_PER_MS) // more than the longest scheduler tick
+
+// A thread that is ready for less than this will soon show its stack by running.
+#define STARVED_NS (100 * NS_PER_MS)
+#define STARVED_AT_FINISH_NS (20 * NS_PER_MS)
+#define LONGEST_WAIT_FOR_RUN_NS (10 * NS_PER_SECOND) // where its stack cannot be read before
 
 enum {
     GROUP_GROWTH = 4,
@@ -38,6 +46,7 @@ struct waiter {
     enum latest latest;
     bool shows_preemption; // a switch has brought the stack at which it was preempted
     bool listed;           // in `pending`
+    bool tried_as_ready;
     uint8_t attempts;
     uint16_t overdue; // bit N: group N was already owed a period at the last sweep
     uint64_t began_ns;
@@ -49,6 +58,19 @@ struct waiter {
     uint64_t owed_ns[GROUP_COUNT];
     uint64_t ran_ns;       // since the latest running sample, up to `began_ns`
     uint64_t preempted_ns; // since a running sample was last repaid
+    // As read at `schedule_ns`, but with our own count of its runs since. If the kernel's count is
+    // the same, we have missed none.
+    struct proc_schedule schedule;
+    uint64_t schedule_ns;
+};
+
+// A stretch of time from which records are missing.
+struct gap {
+    bool is_open; // threads have not been checked since its end
+    bool lacks_switches;
+    uint64_t from_ns;
+    uint64_t until_ns;
+    uint64_t next_recheck_ns;
 };
 
 struct waits {
@@ -59,9 +81,12 @@ struct waits {
     struct map by_tid;
     id_list pending; // threads whose wait has no sample yet, oldest first
     uint64_t next_sweep_ns;
-    bool lost;
+    bool is_finishing;
+    struct gap gap;
+    uint64_t lost_ns; // under a period, and not yet emitted
     uint64_t total_weight;
-    uint64_t stackless_weight;
+    uint64_t stackless_weights[STACKLESS_COUNT];
+    struct saved_registers saved_registers;
     struct stack_copy copy;
 };
 
@@ -89,6 +114,7 @@ void waits_free(struct waits *waits)
     vector_fini(&waits->waiters);
     vector_fini(&waits->pending);
     map_fini(&waits->by_tid);
+    saved_registers_fini(&waits->saved_registers);
     stack_copy_fini(&waits->copy);
     free(waits);
 }
@@ -122,8 +148,9 @@ static void set_state(struct waits *waits, struct waiter *waiter, uint64_t time_
         waiter->ran_ns += time_ns - waiter->began_ns;
     waiter->state = state;
     waiter->woken_by_ns = 0;
+    waiter->tried_as_ready = false;
     waiter->began_ns = waiter->counted_ns = time_ns;
-    if (state == WAIT_BLOCKED)
+    if (state == WAIT_BLOCKED || state == WAIT_UNKNOWN)
         list_pending(waits, waiter);
 }
 
@@ -192,6 +219,43 @@ static void count_wait(struct waits *waits, struct waiter *waiter, uint64_t time
     }
 }
 
+// How far the current wait is sure to have lasted, if no record has ended it by `time_ns`.
+static uint64_t sure_until(const struct waits *waits, const struct waiter *waiter, uint64_t time_ns)
+{
+    const struct gap *gap = &waits->gap;
+    if (!gap->is_open || time_ns <= gap->from_ns || waiter->counted_ns >= gap->until_ns)
+        return time_ns;
+    return gap->from_ns > waiter->counted_ns ? gap->from_ns : waiter->counted_ns;
+}
+
+static void count_open_wait(struct waits *waits, struct waiter *waiter, uint64_t time_ns)
+{
+    count_wait(waits, waiter, sure_until(waits, waiter, time_ns), false);
+}
+
+static bool is_waiting(const struct waiter *waiter)
+{
+    return waiter->state != WAIT_NONE && waiter->state != WAIT_UNKNOWN;
+}
+
+// For a thread that is known to live at `time_ns`, though not what it did in the gap.
+static void lose_rest_of_wait(struct waits *waits, struct waiter *waiter, uint64_t time_ns)
+{
+    uint64_t sure_ns = sure_until(waits, waiter, time_ns);
+    if (sure_ns >= time_ns)
+        return;
+    if (is_waiting(waiter))
+        count_wait(waits, waiter, sure_ns, true);
+    waits->lost_ns += time_ns - sure_ns;
+    struct event event = { .kind = EVENT_LOST,
+                           .time_ns = time_ns,
+                           .lost = waits->lost_ns / waits->period_ns,
+                           .loss_cause = LOSS_WAIT_RECORDS };
+    waits->lost_ns %= waits->period_ns;
+    if (event.lost)
+        waits->sink.emit(waits->sink.context, &event);
+}
+
 // A sample speaks only for the running near it, and so only for that share of the preemption.
 static void set_aside_unsampled(const struct waits *waits, struct waiter *waiter)
 {
@@ -213,6 +277,16 @@ static void repay_to_running(struct waits *waits, struct waiter *waiter, uint64_
     emit_wait(waits, waiter, time_ns, sample);
 }
 
+static enum stackless_cause why_stackless(const struct waits *waits, const struct waiter *waiter,
+                                          uint64_t time_ns)
+{
+    if (waits->gap.until_ns && time_ns < waits->gap.until_ns + 2 * SWEEP_INTERVAL_NS)
+        return STACKLESS_AFTER_LOSS;
+    bool is_ready = waiter->state == WAIT_PREEMPTED || waiter->state == WAIT_UNSTARTED;
+    return is_ready && time_ns > waiter->began_ns + STARVED_AT_FINISH_NS ? STACKLESS_READY
+                                                                         : STACKLESS_BRIEF;
+}
+
 // Emits what is owed to the groups in the mask `groups`, for lack of a better stack.
 static void write_off(struct waits *waits, struct waiter *waiter, uint64_t time_ns, unsigned groups)
 {
@@ -224,14 +298,16 @@ static void write_off(struct waits *waits, struct waiter *waiter, uint64_t time_
             sample.weight += withdraw(waits, waiter, group);
     }
     emit_wait(waits, waiter, time_ns, sample);
-    waits->stackless_weight += sample.weight;
+    waits->stackless_weights[why_stackless(waits, waiter, time_ns)] += sample.weight;
     if (sample.weight)
         waiter->latest = LATEST_OTHER;
 }
 
-static bool is_waiting(const struct waiter *waiter)
+static void read_schedule(struct waiter *waiter)
 {
-    return waiter->state != WAIT_NONE && waiter->state != WAIT_UNKNOWN;
+    if (!proc_read_schedule(waiter->pid, waiter->tid, &waiter->schedule))
+        waiter->schedule = (struct proc_schedule){ 0 };
+    waiter->schedule_ns = os_now_ns();
 }
 
 void waits_add_thread(struct waits *waits, uint64_t time_ns, uint32_t pid, uint32_t tid,
@@ -248,6 +324,8 @@ void waits_add_thread(struct waits *waits, uint64_t time_ns, uint32_t pid, uint3
     // Starting each sum at a random part of a period makes rounding down fair to short threads.
     for (unsigned group = 0; group < GROUP_COUNT; group++)
         waiter->owed_ns[group] = hash_combine(time_ns + tid, group) % waits->period_ns;
+    if (state != WAIT_UNSTARTED)
+        read_schedule(waiter);
     set_state(waits, waiter, time_ns, state);
 }
 
@@ -257,7 +335,7 @@ void waits_end_thread(struct waits *waits, uint64_t time_ns, uint32_t tid)
     if (!waiter)
         return;
     if (is_waiting(waiter))
-        count_wait(waits, waiter, time_ns, true);
+        count_wait(waits, waiter, sure_until(waits, waiter, time_ns), true);
     write_off(waits, waiter, time_ns, UINT16_MAX);
     drop_stack(waiter);
     *waiter = waits->waiters.items[--waits->waiters.count];
@@ -271,6 +349,8 @@ void waits_switch_out(struct waits *waits, uint64_t time_ns, uint32_t tid, bool 
     struct waiter *waiter = find_waiter(waits, tid);
     if (!waiter)
         return;
+    if (is_waiting(waiter))
+        lose_rest_of_wait(waits, waiter, time_ns);
     set_state(waits, waiter, time_ns, preempted ? WAIT_PREEMPTED : WAIT_BLOCKED);
     if (snapshot) {
         waiter->stack = kept_snapshot_new(snapshot);
@@ -283,9 +363,14 @@ void waits_switch_out(struct waits *waits, uint64_t time_ns, uint32_t tid, bool 
 void waits_switch_in(struct waits *waits, uint64_t time_ns, uint32_t tid)
 {
     struct waiter *waiter = find_waiter(waits, tid);
+    if (waiter && time_ns > waiter->schedule_ns)
+        waiter->schedule.runs++;
     if (!waiter || waiter->state == WAIT_NONE)
         return;
-    count_wait(waits, waiter, time_ns, true);
+    if (waits->gap.lacks_switches && sure_until(waits, waiter, time_ns) < time_ns)
+        lose_rest_of_wait(waits, waiter, time_ns);
+    else
+        count_wait(waits, waiter, time_ns, true);
     set_state(waits, waiter, time_ns, WAIT_NONE);
 }
 
@@ -294,6 +379,11 @@ void waits_note_sample(struct waits *waits, uint64_t time_ns, uint32_t tid)
     struct waiter *waiter = find_waiter(waits, tid);
     if (!waiter)
         return;
+    if (is_waiting(waiter)) {
+        drop_stack(waiter);
+        waiter->latest = LATEST_OTHER; // so that nothing is emitted under the sample's stack
+        lose_rest_of_wait(waits, waiter, time_ns);
+    }
     set_state(waits, waiter, time_ns, WAIT_NONE);
     waiter->latest = LATEST_RUNNING;
     if (!waiter->shows_preemption)
@@ -301,29 +391,69 @@ void waits_note_sample(struct waits *waits, uint64_t time_ns, uint32_t tid)
     waiter->ran_ns = 0;
 }
 
-void waits_note_loss(struct waits *waits)
+void waits_note_loss(struct waits *waits, enum lost_records kind, uint64_t from_ns,
+                     uint64_t until_ns)
 {
-    if (waits)
-        waits->lost = true;
+    if (!waits)
+        return;
+    struct gap *gap = &waits->gap;
+    if (!gap->is_open || from_ns < gap->from_ns)
+        gap->from_ns = from_ns;
+    gap->until_ns = until_ns;
+    gap->is_open = true;
+    gap->lacks_switches |= kind == LOST_SWITCHES;
 }
 
-// Only a thread that has stayed blocked needs this: the next switch of any other sets it right.
-static void look_up_state(struct waits *waits, struct waiter *waiter, uint64_t time_ns)
+// Finds out whether the thread's state held through the gap, and if not, what it is now.
+static void recheck(struct waits *waits, struct waiter *waiter, uint64_t time_ns)
 {
-    struct proc_stat stat;
-    if (!proc_read_stat(waiter->pid, waiter->tid, &stat))
+    uint64_t known_runs = waiter->schedule.runs;
+    read_schedule(waiter);
+    if (is_waiting(waiter) && known_runs && waiter->schedule.runs == known_runs)
         return;
-    if (is_waiting(waiter))
-        count_wait(waits, waiter, time_ns, true);
-    set_state(waits, waiter, time_ns, stat.state == 'R' ? WAIT_UNKNOWN : WAIT_BLOCKED);
+    struct proc_stat stat;
+    if (!proc_read_stat(waiter->pid, waiter->tid, &stat) || stat.exiting) {
+        if (is_waiting(waiter))
+            count_wait(waits, waiter, sure_until(waits, waiter, time_ns), true);
+        set_state(waits, waiter, time_ns, WAIT_NONE);
+    } else if (waits->gap.lacks_switches && sure_until(waits, waiter, time_ns) < time_ns) {
+        if (is_waiting(waiter) || stat.state != 'R')
+            lose_rest_of_wait(waits, waiter, time_ns);
+        set_state(waits, waiter, time_ns, stat.state == 'R' ? WAIT_UNKNOWN : WAIT_BLOCKED);
+    }
+}
+
+// It waits for the gap's end, but not for ever, since losses may go on.
+static void recheck_after_gap(struct waits *waits, uint64_t time_ns)
+{
+    struct gap *gap = &waits->gap;
+    bool is_due = waits->is_finishing || time_ns >= waits->next_sweep_ns ||
+                  (time_ns >= gap->until_ns && time_ns >= gap->next_recheck_ns);
+    if (!gap->is_open || time_ns <= gap->from_ns || !is_due)
+        return;
+    for (size_t i = 0; i < waits->waiters.count; i++)
+        recheck(waits, &waits->waiters.items[i], time_ns);
+    gap->next_recheck_ns = time_ns + SHORTEST_RECHECK_INTERVAL_NS;
+    gap->from_ns = time_ns;
+    gap->is_open = time_ns < gap->until_ns;
+    gap->lacks_switches &= gap->is_open;
+}
+
+// Time that is counted before its wait has a stack goes to other waits, or gets no stack at all.
+static bool may_yet_get_stack(const struct waiter *waiter, uint64_t time_ns)
+{
+    if (waiter->latest == LATEST_THIS_WAIT)
+        return false;
+    if (waiter->state == WAIT_BLOCKED)
+        return waiter->listed || time_ns < waiter->counted_ns + SWEEP_INTERVAL_NS;
+    return waiter->latest != LATEST_RUNNING &&
+           time_ns < waiter->counted_ns + LONGEST_WAIT_FOR_RUN_NS;
 }
 
 static void sweep(struct waits *waits, struct waiter *waiter, uint64_t time_ns)
 {
-    if (waits->lost)
-        look_up_state(waits, waiter, time_ns);
-    if (is_waiting(waiter))
-        count_wait(waits, waiter, time_ns, false);
+    if (is_waiting(waiter) && !may_yet_get_stack(waiter, time_ns))
+        count_open_wait(waits, waiter, time_ns);
     if (waiter->latest == LATEST_THIS_WAIT)
         return;
     write_off(waits, waiter, time_ns, waiter->overdue);
@@ -331,11 +461,17 @@ static void sweep(struct waits *waits, struct waiter *waiter, uint64_t time_ns)
         if (waiter->owed_ns[group] >= waits->period_ns)
             waiter->overdue |= (uint16_t)(1U << group);
     }
-    if (waiter->state == WAIT_BLOCKED)
+    if (is_waiting(waiter))
         list_pending(waits, waiter);
 }
 
-static void read_stack(struct waits *waits, struct waiter *waiter)
+static void keep_copied_stack(struct waits *waits, struct waiter *waiter)
+{
+    waiter->read_ns = os_now_ns();
+    waiter->stack = kept_snapshot_new(&waits->copy.snapshot);
+}
+
+static void read_blocked_stack(struct waits *waits, struct waiter *waiter)
 {
     enum arch arch = announced_arch(waits->announcer, waiter->pid);
     if (arch == ARCH_UNKNOWN)
@@ -349,8 +485,45 @@ static void read_stack(struct waits *waits, struct waiter *waiter)
         return;
     }
     waiter->woken_by_ns = 0;
-    waiter->read_ns = os_now_ns();
-    waiter->stack = kept_snapshot_new(&waits->copy.snapshot);
+    keep_copied_stack(waits, waiter);
+}
+
+// If the thread runs meanwhile, its wait ends before `read_ns`, and the copy is not used.
+static void read_ready_stack(struct waits *waits, struct waiter *waiter)
+{
+    waiter->tried_as_ready = true;
+    struct thread_snapshot *snapshot = &waits->copy.snapshot;
+    struct stack_bounds unknown = { 0 };
+    struct proc_stat stat;
+    stack_copy_clear(&waits->copy);
+    if (!proc_read_stat(waiter->pid, waiter->tid, &stat) || stat.state != 'R' ||
+        !saved_registers_read(&waits->saved_registers, waiter->tid, &snapshot->registers) ||
+        !remote_stack_read(waiter->tid, unknown, &waits->copy))
+        return;
+    snapshot->pointer_auth_mask = remote_pointer_auth_mask();
+    keep_copied_stack(waits, waiter);
+}
+
+// /proc says the same of a thread that is running and of one that is ready. The second gains no
+// CPU time, and it brings no switch for as long as it stays so.
+static bool has_not_run(const struct waiter *waiter)
+{
+    struct proc_schedule now;
+    return proc_read_schedule(waiter->pid, waiter->tid, &now) && now.runs &&
+           now.runs == waiter->schedule.runs && now.cpu_ns == waiter->schedule.cpu_ns;
+}
+
+static bool look_at_ready(struct waits *waits, struct waiter *waiter, uint64_t time_ns,
+                          uint64_t deadline_ns)
+{
+    bool has_other_stack = waiter->state == WAIT_UNSTARTED ||
+                           (waiter->state == WAIT_PREEMPTED && waiter->latest == LATEST_RUNNING);
+    if (has_other_stack || waiter->tried_as_ready)
+        return false;
+    uint64_t starved_ns = waits->is_finishing ? STARVED_AT_FINISH_NS : STARVED_NS;
+    if (time_ns >= waiter->began_ns + starved_ns && os_now_ns() < deadline_ns)
+        read_ready_stack(waits, waiter);
+    return true;
 }
 
 // False once the thread needs no further look.
@@ -358,14 +531,21 @@ static bool look_at(struct waits *waits, struct waiter *waiter, uint64_t time_ns
                     uint64_t deadline_ns)
 {
     if (waiter->stack) {
-        count_wait(waits, waiter, time_ns, false);
+        count_open_wait(waits, waiter, time_ns);
         return waiter->stack != NULL;
     }
-    if (waiter->state != WAIT_BLOCKED || waiter->latest == LATEST_THIS_WAIT ||
-        waiter->attempts >= MAX_READ_ATTEMPTS)
+    if (waiter->state == WAIT_UNKNOWN) {
+        if (time_ns < waiter->schedule_ns + CPU_TIME_LAG_NS)
+            return true;
+        if (has_not_run(waiter))
+            waiter->state = WAIT_PREEMPTED;
+    }
+    if (!is_waiting(waiter) || waiter->latest == LATEST_THIS_WAIT)
         return false;
+    if (waiter->state != WAIT_BLOCKED || waiter->attempts >= MAX_READ_ATTEMPTS)
+        return look_at_ready(waits, waiter, time_ns, deadline_ns);
     if (os_now_ns() < deadline_ns)
-        read_stack(waits, waiter);
+        read_blocked_stack(waits, waiter);
     return true;
 }
 
@@ -373,11 +553,11 @@ void waits_look(struct waits *waits, uint64_t time_ns, uint64_t budget_ns)
 {
     if (!waits)
         return;
+    recheck_after_gap(waits, time_ns);
     if (time_ns >= waits->next_sweep_ns) {
         waits->next_sweep_ns = time_ns + SWEEP_INTERVAL_NS;
         for (size_t i = 0; i < waits->waiters.count; i++)
             sweep(waits, &waits->waiters.items[i], time_ns);
-        waits->lost = false;
     }
     uint64_t deadline_ns = os_now_ns() + budget_ns;
     size_t kept = 0;
@@ -397,7 +577,18 @@ void waits_emit_open(struct waits *waits, uint64_t time_ns)
     for (size_t i = 0; waits && i < waits->waiters.count; i++) {
         struct waiter *waiter = &waits->waiters.items[i];
         if (is_waiting(waiter) && waiter->latest == LATEST_THIS_WAIT)
-            count_wait(waits, waiter, time_ns, false);
+            count_open_wait(waits, waiter, time_ns);
+    }
+}
+
+void waits_prepare_finish(struct waits *waits)
+{
+    if (!waits)
+        return;
+    waits->is_finishing = true;
+    for (size_t i = 0; i < waits->waiters.count; i++) {
+        if (waits->waiters.items[i].state == WAIT_PREEMPTED)
+            list_pending(waits, &waits->waiters.items[i]);
     }
 }
 
@@ -409,7 +600,18 @@ void waits_finish(struct waits *waits, uint64_t time_ns)
 
 unsigned waits_stackless_percent(const struct waits *waits)
 {
-    if (!waits || waits->stackless_weight < LEAST_WEIGHT_TO_MENTION)
-        return 0;
-    return (unsigned)(100 * waits->stackless_weight / waits->total_weight);
+    uint64_t weight = 0;
+    for (size_t cause = 0; waits && cause < STACKLESS_COUNT; cause++)
+        weight += waits->stackless_weights[cause];
+    return weight < LEAST_WEIGHT_TO_MENTION ? 0 : (unsigned)(100 * weight / waits->total_weight);
+}
+
+enum stackless_cause waits_stackless_cause(const struct waits *waits)
+{
+    enum stackless_cause most = 0;
+    for (enum stackless_cause cause = 0; cause < STACKLESS_COUNT; cause++) {
+        if (waits->stackless_weights[cause] > waits->stackless_weights[most])
+            most = cause;
+    }
+    return most;
 }

@@ -33,8 +33,12 @@ void waits_switch_in(struct waits *waits, uint64_t time_ns, uint32_t tid);
 // Says that a running sample of the thread has just been emitted.
 void waits_note_sample(struct waits *waits, uint64_t time_ns, uint32_t tid);
 
-// Says that switches were lost, so that each thread's state must be looked up again.
-void waits_note_loss(struct waits *waits);
+enum lost_records { LOST_EXITS, LOST_SWITCHES };
+
+// Says that records between those times may be missing, before any from after `from_ns` is reported.
+// A wait then counts beyond `from_ns` only if it is shown to have lasted.
+void waits_note_loss(struct waits *waits, enum lost_records kind, uint64_t from_ns,
+                     uint64_t until_ns);
 
 // Reads the stacks of threads that have newly blocked, for up to `budget_ns`, and emits the waits
 // that are due. Every switch up to `time_ns` must have been reported.
@@ -43,8 +47,16 @@ void waits_look(struct waits *waits, uint64_t time_ns, uint64_t budget_ns);
 // Emits the waits that go on, if their stacks are known.
 void waits_emit_open(struct waits *waits, uint64_t time_ns);
 
+// Has the next look read every stack that is still wanted, since there will be no other.
+void waits_prepare_finish(struct waits *waits);
+
 // Ends every thread.
 void waits_finish(struct waits *waits, uint64_t time_ns);
 
 // How much of the waiting was emitted with no stack; 0 if that is only a few periods.
 unsigned waits_stackless_percent(const struct waits *waits);
+
+enum stackless_cause { STACKLESS_BRIEF, STACKLESS_READY, STACKLESS_AFTER_LOSS, STACKLESS_COUNT };
+
+// The cause of most of that. `waits` is not NULL.
+enum stackless_cause waits_stackless_cause(const struct waits *waits);
