@@ -16,6 +16,7 @@
 #define METERING_COST_FRACTION 500
 
 #define LONGEST_SLEEP_NS (50 * NS_PER_MS)
+#define SLEEP_AMID_REWRITES_NS (1 * NS_PER_MS)
 #define LAST_LOOK_BUDGET_NS (200 * NS_PER_MS)
 #define LONGEST_THROTTLE_NS (10 * NS_PER_MS) // a scheduler tick at 100 Hz
 
@@ -229,6 +230,9 @@ static bool sleep_until(struct collector *collector, uint64_t deadline_ns)
         deadline_ns = collector->quiet_until_ns;
     if (now_ns + collector->look_interval_ns < deadline_ns)
         deadline_ns = now_ns + collector->look_interval_ns;
+    if (now_ns + SLEEP_AMID_REWRITES_NS < deadline_ns &&
+        announcer_expects_rewrites(collector->targets.announcer, now_ns))
+        deadline_ns = now_ns + SLEEP_AMID_REWRITES_NS;
     return feed_set_sleep(&collector->feeds, deadline_ns > now_ns ? deadline_ns - now_ns : 0,
                           !resting, collector->command_fd);
 }
