@@ -1,10 +1,13 @@
 // The frames of the code that one process generates. Its map may be written late, even at exit, so
-// a frame that had no name gets a second chance.
+// each frame is looked up once more at the end, and may then gain a name or lose one.
 #pragma once
 
 #include "profile/profile.h"
 #include "record/batch.h"
 #include "symbols/generated.h"
+
+// Stands for code at an address that had several names, when nothing tells which of them ran.
+#define REUSED_ADDRESS_NAME "[generated: address reused]"
 
 // A zeroed one names nothing.
 struct generated_frames {
@@ -19,7 +22,7 @@ struct generated_frames {
 uint32_t generated_frames_find(struct generated_frames *generated, struct profile *profile,
                                uint32_t module, struct raw_frame raw, uint64_t time_ns);
 
-// Forgets the frames. Each nameless one that now has a name gets it. False when memory runs out.
+// Forgets the frames, after renaming those whose names have changed. False when memory runs out.
 bool generated_frames_settle(struct generated_frames *generated, struct profile *profile);
 
 void generated_frames_fini(struct generated_frames *generated);

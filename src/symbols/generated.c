@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "os/clock.h"
-#include "symbols/jit/pieces.h"
+#include "symbols/jit/listing.h"
 
 enum {
     MAX_JITDUMP_COUNT = 16,
@@ -16,10 +16,23 @@ enum {
 #define MAX_REPORT_DELAY_NS (100 * NS_PER_MS)
 // File times come from a coarser clock than process times.
 #define FILE_TIME_SLACK_NS ((int64_t)NS_PER_SECOND)
+// A file's time lags by up to a scheduler tick, or by two seconds where it has no fraction.
+#define FILE_TIME_STEP_NS (20 * NS_PER_MS)
+#define COARSE_FILE_TIME_STEP_NS (2 * NS_PER_SECOND)
+
+// Samples between two looks that straddle a reuse lose their names, but each look costs a wake-up.
+// So a map is watched closely only while it is new or names are being lost, and loosely while it
+// grows.
+#define CLOSE_WATCH_INTERVAL_NS NS_PER_MS
+#define CLOSE_WATCH_AT_START_NS (50 * NS_PER_MS)
+#define CLOSE_WATCH_AFTER_DOUBT_NS NS_PER_SECOND
+#define LOOSE_WATCH_INTERVAL_NS (10 * NS_PER_MS)
+#define LOOSE_WATCH_NS (2 * NS_PER_SECOND)
 
 struct followed_file {
     const char *path;
     struct os_file_identity identity; // when last read
+    uint64_t looked_ns;               // it had nothing more at this time
     size_t offset;
     uint64_t tail_hash; // of the bytes before `offset`
     struct jitdump_state jitdump;
@@ -28,11 +41,17 @@ struct followed_file {
 struct generated_code {
     struct os_view *view;
     int64_t start_unix_ns;
-    uint64_t refreshed_ns;
+    bool is_replay;
+    uint64_t watched_ns;
+    uint64_t close_watch_end_ns;
+    uint64_t loose_watch_end_ns;
+    uint64_t complete_ns; // the perf map may lack code that was made after this
     struct followed_file perf_map;
     struct followed_file jitdumps[MAX_JITDUMP_COUNT];
     size_t jitdump_count;
     struct piece_table table;
+    size_t sorted_count;
+    struct listing listing;
     struct arena arena;
 };
 
@@ -42,6 +61,9 @@ struct generated_code *generated_code_new(struct os_view *view, uint32_t pid)
     if (!code)
         return NULL;
     code->view = os_view_retain(view);
+    code->close_watch_end_ns = os_now_ns() + CLOSE_WATCH_AT_START_NS;
+    code->loose_watch_end_ns = os_now_ns() + LOOSE_WATCH_NS;
+    code->complete_ns = UINT64_MAX;
     code->perf_map.path = arena_printf(&code->arena, "/tmp/perf-%" PRIu32 ".map", pid);
     if (!code->perf_map.path) {
         generated_code_free(code);
@@ -57,6 +79,7 @@ void generated_code_free(struct generated_code *code)
     for (size_t i = 0; i < code->jitdump_count; i++)
         jitdump_state_fini(&code->jitdumps[i].jitdump);
     piece_table_fini(&code->table);
+    listing_fini(&code->listing);
     arena_fini(&code->arena);
     os_view_release(code->view);
     free(code);
@@ -65,6 +88,20 @@ void generated_code_free(struct generated_code *code)
 void generated_code_set_start(struct generated_code *code, int64_t start_unix_ns)
 {
     code->start_unix_ns = start_unix_ns;
+}
+
+void generated_code_set_replay(struct generated_code *code)
+{
+    code->is_replay = true;
+}
+
+void generated_code_set_view(struct generated_code *code, struct os_view *view)
+{
+    if (code->table.pieces.count)
+        return;
+    os_view_retain(view);
+    os_view_release(code->view);
+    code->view = view;
 }
 
 void generated_code_add_jitdump(struct generated_code *code, const char *path)
@@ -87,14 +124,32 @@ static uint64_t hash_tail(struct bytes file, size_t offset)
     return tail.size ? hash_bytes(tail.data, tail.size) : 0;
 }
 
-static bool has_news(const struct generated_code *code, const struct followed_file *file)
+static bool is_same_version(const struct os_file_identity *a, const struct os_file_identity *b)
 {
-    struct os_file_identity now;
-    if (!os_file_identify(code->view, file->path, &now) ||
-        now.modified_ns < code->start_unix_ns - FILE_TIME_SLACK_NS)
-        return false;
-    return now.size != file->identity.size || now.modified_ns != file->identity.modified_ns ||
-           now.inode != file->identity.inode;
+    return a->size == b->size && a->modified_ns == b->modified_ns && a->inode == b->inode;
+}
+
+// A time by which all that the file now holds had been written.
+static uint64_t written_by_ns(const struct os_file_identity *identity)
+{
+    int64_t step_ns = identity->modified_ns % (int64_t)NS_PER_SECOND ? FILE_TIME_STEP_NS
+                                                                     : COARSE_FILE_TIME_STEP_NS;
+    int64_t limit_unix_ns = os_unix_time_ns() - step_ns;
+    uint64_t now_ns = os_now_ns();
+    if (identity->modified_ns >= limit_unix_ns)
+        return now_ns;
+    uint64_t age_ns = (uint64_t)limit_unix_ns - (uint64_t)identity->modified_ns;
+    return age_ns < now_ns ? now_ns - age_ns : 0;
+}
+
+static struct look look_at(const struct generated_code *code, const struct followed_file *file,
+                           const struct os_file_identity *identity)
+{
+    if (code->is_replay)
+        return (struct look){ 0, UINT64_MAX };
+    uint64_t listed_ns = written_by_ns(identity);
+    // Otherwise the file's time is not that of its lines, as when it was renamed into place.
+    return (struct look){ file->looked_ns, listed_ns >= file->looked_ns ? listed_ns : os_now_ns() };
 }
 
 static void read_news(struct generated_code *code, struct followed_file *file,
@@ -107,77 +162,157 @@ static void read_news(struct generated_code *code, struct followed_file *file,
         file->offset = 0;
         jitdump_state_fini(&file->jitdump);
     }
+    struct piece_table *table = &code->table;
+    struct look look = look_at(code, file, &mapping->identity);
+    size_t known_count = table->pieces.count;
+    size_t untimed_count = table->extents.ranges.count;
     if (file != &code->perf_map)
-        file->offset =
-            jitdump_read(&code->table, &file->jitdump, bytes, file->offset, code->refreshed_ns);
+        file->offset = jitdump_read(table, &file->jitdump, bytes, file->offset, look.absent_ns);
     else if (bytes.size <= MAX_PERF_MAP_SIZE)
-        file->offset = perf_map_read(&code->table, bytes, file->offset, code->refreshed_ns);
+        file->offset = perf_map_read(table, bytes, file->offset, look.absent_ns);
+    else
+        piece_table_close(table, look.absent_ns);
+    if (table->extents.ranges.count > untimed_count)
+        listing_add_look(&code->listing, table, known_count, look);
     file->identity = mapping->identity;
     file->tail_hash = hash_tail(bytes, file->offset);
 }
 
-static void follow(struct generated_code *code, struct followed_file *file)
+enum file_state { FILE_MISSING, FILE_UNCHANGED, FILE_CHANGED };
+
+static enum file_state read_file(struct generated_code *code, struct followed_file *file)
 {
+    struct os_file_identity identity;
+    if (!os_file_identify(code->view, file->path, &identity) ||
+        identity.modified_ns < code->start_unix_ns - FILE_TIME_SLACK_NS)
+        return FILE_MISSING;
+    if (is_same_version(&identity, &file->identity))
+        return FILE_UNCHANGED;
     struct os_mapping mapping;
-    if (!has_news(code, file) || os_file_map(code->view, file->path, NULL, &mapping) != HST_OK)
-        return;
+    if (os_file_map(code->view, file->path, NULL, &mapping) != HST_OK)
+        return FILE_MISSING;
     // Anyone can put a file in /tmp. A jitdump is one that the process itself has mapped.
-    if (file != &code->perf_map || mapping.owner == os_view_user(code->view) || mapping.owner == 0)
+    bool is_trusted =
+        file != &code->perf_map || mapping.owner == os_view_user(code->view) || mapping.owner == 0;
+    if (is_trusted)
         read_news(code, file, &mapping);
     os_file_unmap(&mapping);
+    return is_trusted ? FILE_CHANGED : FILE_MISSING;
+}
+
+static enum file_state follow(struct generated_code *code, struct followed_file *file)
+{
+    uint64_t now_ns = os_now_ns();
+    enum file_state state = read_file(code, file);
+    // A file that has been deleted may still be growing.
+    if (state != FILE_MISSING || !file->offset)
+        file->looked_ns = now_ns;
+    return state;
+}
+
+static void follow_perf_map(struct generated_code *code)
+{
+    struct followed_file *map = &code->perf_map;
+    uint64_t before_ns = map->looked_ns;
+    code->watched_ns = os_now_ns();
+    enum file_state state = follow(code, map);
+    bool ends_mid_line = map->offset < map->identity.size;
+    if (state == FILE_CHANGED) {
+        code->loose_watch_end_ns = code->watched_ns + LOOSE_WATCH_NS;
+        code->complete_ns = ends_mid_line ? before_ns : UINT64_MAX;
+    } else if (state == FILE_UNCHANGED && ends_mid_line) {
+        code->listing.is_late = true; // the rest waits in a buffer
+    } else if (!ends_mid_line) {
+        code->complete_ns = state == FILE_MISSING && map->offset ? before_ns : UINT64_MAX;
+    }
 }
 
 bool generated_code_refresh(struct generated_code *code)
 {
     size_t known_count = code->table.pieces.count;
-    uint64_t now_ns = os_now_ns();
-    follow(code, &code->perf_map);
+    follow_perf_map(code);
     for (size_t i = 0; i < code->jitdump_count; i++)
         follow(code, &code->jitdumps[i]);
-    code->refreshed_ns = now_ns;
-    if (code->table.pieces.count == known_count)
-        return false;
-    range_table_sort(&code->table.extents);
-    return true;
+    return code->table.pieces.count > known_count;
 }
 
-// How sure it is that a piece held its addresses at some moment, from least to most.
-enum claim { CLAIM_NONE, CLAIM_LISTED_LATER, CLAIM_MADE_JUST_AFTER, CLAIM_LISTED, CLAIM_MADE };
-
-static enum claim claim_of(const struct piece *piece, uint64_t time_ns)
+uint64_t generated_code_next_watch_ns(const struct generated_code *code)
 {
-    if (!piece->timed)
-        return piece->start_ns <= time_ns ? CLAIM_LISTED : CLAIM_LISTED_LATER;
-    if (piece->start_ns <= time_ns)
-        return CLAIM_MADE;
-    return piece->start_ns - time_ns <= MAX_REPORT_DELAY_NS ? CLAIM_MADE_JUST_AFTER : CLAIM_NONE;
+    if (code->is_replay)
+        return UINT64_MAX;
+    if (!code->watched_ns)
+        return 0;
+    if (code->watched_ns < code->close_watch_end_ns)
+        return code->watched_ns + CLOSE_WATCH_INTERVAL_NS;
+    if (code->watched_ns < code->loose_watch_end_ns)
+        return code->watched_ns + LOOSE_WATCH_INTERVAL_NS;
+    return UINT64_MAX;
 }
 
-// Of two equal claims, the nearer in time wins, and then the one listed last.
-static bool is_nearer(const struct piece *piece, const struct piece *best, uint64_t time_ns)
+void generated_code_watch(struct generated_code *code)
 {
-    if (piece->start_ns == best->start_ns)
-        return piece > best;
-    return (piece->start_ns > best->start_ns) == (piece->start_ns <= time_ns);
+    follow_perf_map(code);
+}
+
+// Of the pieces that have times, the last that was made by `time_ns`, or else the first after.
+static uint32_t find_timed(const struct piece_table *table, uint64_t runtime_addr, uint64_t time_ns)
+{
+    const struct piece *before = NULL;
+    const struct piece *after = NULL;
+    struct range_search search = range_search_start(&table->timed_extents, runtime_addr);
+    for (const struct range *extent; (extent = range_search_next(&search));) {
+        const struct piece *piece = &table->pieces.items[extent->value];
+        if (piece->start_ns > time_ns) {
+            after = !after || piece->start_ns < after->start_ns ? piece : after;
+            continue;
+        }
+        if (!before || piece->start_ns > before->start_ns ||
+            (piece->start_ns == before->start_ns && piece > before))
+            before = piece;
+        range_search_skip_start(&search, extent);
+    }
+    if (search.next != NO_INDEX)
+        return PIECE_TOO_OLD;
+    if (!before && after && after->start_ns - time_ns <= MAX_REPORT_DELAY_NS)
+        return (uint32_t)(after - table->pieces.items);
+    if (!before || (before->end_ns && before->end_ns <= time_ns))
+        return NO_INDEX;
+    return (uint32_t)(before - table->pieces.items);
+}
+
+static void sort_new_pieces(struct generated_code *code)
+{
+    if (code->sorted_count == code->table.pieces.count)
+        return;
+    code->sorted_count = code->table.pieces.count;
+    if (!range_table_sort(&code->table.extents) || !range_table_sort(&code->table.timed_extents))
+        piece_table_close(&code->table, 0);
+}
+
+uint32_t generated_code_find_during(struct generated_code *code, uint64_t runtime_addr,
+                                    uint64_t first_ns, uint64_t last_ns)
+{
+    const struct piece_table *table = &code->table;
+    sort_new_pieces(code);
+    if (table->is_closed && last_ns >= table->closed_ns)
+        return NO_INDEX;
+    uint32_t piece = find_timed(table, runtime_addr, first_ns);
+    if (last_ns != first_ns && find_timed(table, runtime_addr, last_ns) != piece)
+        return NO_INDEX;
+    if (piece != NO_INDEX)
+        return piece;
+
+    struct piece_query query = { runtime_addr, first_ns, last_ns, code->perf_map.looked_ns,
+                                 code->complete_ns };
+    piece = listing_find(&code->listing, table, &query);
+    if (piece == PIECE_IN_DOUBT && !code->listing.is_late)
+        code->close_watch_end_ns = code->watched_ns + CLOSE_WATCH_AFTER_DOUBT_NS;
+    return piece;
 }
 
 uint32_t generated_code_find(struct generated_code *code, uint64_t runtime_addr, uint64_t time_ns)
 {
-    const struct piece *best = NULL;
-    enum claim best_claim = CLAIM_NONE;
-    struct range_search search = range_search_start(&code->table.extents, runtime_addr);
-    for (const struct range *extent; (extent = range_search_next(&search));) {
-        const struct piece *piece = &code->table.pieces.items[extent->value];
-        enum claim claim = claim_of(piece, time_ns);
-        if (claim > best_claim ||
-            (best && claim == best_claim && is_nearer(piece, best, time_ns))) {
-            best = piece;
-            best_claim = claim;
-        }
-    }
-    if (!best || (best->end_ns && best->end_ns <= time_ns))
-        return NO_INDEX;
-    return (uint32_t)(best - code->table.pieces.items);
+    return generated_code_find_during(code, runtime_addr, time_ns, time_ns);
 }
 
 static const struct piece_line *find_line(const struct piece_table *table,

@@ -127,6 +127,12 @@ const struct range *range_search_next(struct range_search *search)
     return NULL;
 }
 
+void range_search_skip_start(struct range_search *search, const struct range *range)
+{
+    search->next =
+        range->start_addr ? range_table_floor(search->table, range->start_addr - 1) : NO_INDEX;
+}
+
 const struct range *range_table_find(const struct range_table *table, uint64_t addr)
 {
     struct range_search search = range_search_start(table, addr);

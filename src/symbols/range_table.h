@@ -45,5 +45,8 @@ struct range_search {
 struct range_search range_search_start(const struct range_table *table, uint64_t addr);
 const struct range *range_search_next(struct range_search *search);
 
+// Passes over the remaining ranges that start where `range` does, which the search has just given.
+void range_search_skip_start(struct range_search *search, const struct range *range);
+
 // The first range that such a search yields.
 const struct range *range_table_find(const struct range_table *table, uint64_t addr);

@@ -91,16 +91,72 @@ static void test_map_that_grows_late(void **state)
     assert_false(generated_code_refresh(f->code));
 }
 
+// A moment that is well apart from the looks before and after it.
+static uint64_t later_moment(void)
+{
+    os_sleep_ns(3 * NS_PER_MS);
+    uint64_t time_ns = os_now_ns();
+    os_sleep_ns(3 * NS_PER_MS);
+    return time_ns;
+}
+
 static void test_map_that_reuses_an_address(void **state)
 {
     struct fixture *f = *state;
     grow_map(f, "1000 100 old\n");
-    uint64_t before_ns = os_now_ns();
-    os_sleep_ns(NS_PER_MS);
-    generated_code_refresh(f->code);
+    uint64_t before_ns = later_moment();
+    generated_code_watch(f->code);
+    uint64_t between_ns = later_moment();
     grow_map(f, "1000 10 new\n");
     assert_string_equal(name_at(f, 0x1008, before_ns), "old");
+    assert_int_equal(generated_code_find(f->code, 0x1008, between_ns), PIECE_IN_DOUBT);
     assert_string_equal(name_at(f, 0x1008, os_now_ns()), "new");
+}
+
+static void test_map_that_reuses_an_address_very_often(void **state)
+{
+    struct fixture *f = *state;
+    struct buffer lines = { 0 };
+    for (size_t i = 0; i < 2 * MAX_RANGE_OVERLAP; i++)
+        buffer_printf(&lines, "1004 10 old %zu\n", i);
+    buffer_add_string(&lines, "1000 10 new\n");
+    grow_map(f, buffer_string(&lines));
+    assert_string_equal(name_at(f, 0x1008, os_now_ns()), "new");
+    buffer_fini(&lines);
+}
+
+static void test_map_of_old_samples(void **state)
+{
+    struct fixture *f = *state;
+    generated_code_set_replay(f->code);
+    grow_map(f, "1000 10 old\n2000 10 alone\n1000 10 new\n2000 10 alone\n");
+    assert_string_equal(name_at(f, 0x1000, os_now_ns()), "");
+    assert_string_equal(name_at(f, 0x2000, os_now_ns()), "alone");
+}
+
+static void test_map_with_too_many_pieces(void **state)
+{
+    struct fixture *f = *state;
+    grow_map(f, "1000 10 old\n");
+    uint64_t before_ns = later_moment();
+    generated_code_watch(f->code);
+    struct buffer lines = { 0 };
+    for (size_t i = 0; i < MAX_PIECE_COUNT; i++)
+        buffer_add_string(&lines, "2000 1 x\n");
+    buffer_add_string(&lines, "1000 10 new\n");
+    grow_map(f, buffer_string(&lines));
+    assert_string_equal(name_at(f, 0x1000, before_ns), "old");
+    assert_string_equal(name_at(f, 0x1000, os_now_ns()), "");
+    buffer_fini(&lines);
+}
+
+static void test_map_that_grows_too_large(void **state)
+{
+    struct fixture *f = *state;
+    grow_map(f, "1000 10 old\n");
+    assert_int_equal(truncate(f->map_path, (1 << 30) + 1), 0);
+    generated_code_refresh(f->code);
+    assert_string_equal(name_at(f, 0x1000, os_now_ns()), "");
 }
 
 static void test_map_that_is_written_anew(void **state)
@@ -216,6 +272,10 @@ int main(void)
         TEST(test_map_lines),
         TEST(test_map_that_grows_late),
         TEST(test_map_that_reuses_an_address),
+        TEST(test_map_that_reuses_an_address_very_often),
+        TEST(test_map_of_old_samples),
+        TEST(test_map_with_too_many_pieces),
+        TEST(test_map_that_grows_too_large),
         TEST(test_map_that_is_written_anew),
         TEST(test_map_of_an_earlier_process),
         TEST(test_map_of_another_user),

@@ -162,9 +162,10 @@ static void load_code(const struct reader *reader, struct record *record)
     piece.size = cursor_u64(c);
     uint64_t code_index = cursor_u64(c);
     piece.name = piece_table_add_text(reader->table, read_text(c));
-    if (c->failed || piece.name == NO_INDEX)
+    if (c->failed)
         return;
-    attach_lines(reader, &piece);
+    if (piece.name != NO_INDEX)
+        attach_lines(reader, &piece);
     add_piece(reader, piece, code_index);
 }
 

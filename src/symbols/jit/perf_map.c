@@ -61,6 +61,8 @@ size_t perf_map_read(struct piece_table *table, struct bytes file, size_t offset
         const uint8_t *start = file.data + offset;
         size_t left = file.size - offset;
         const uint8_t *end = memchr(start, '\n', left < MAX_LINE_SIZE ? left : MAX_LINE_SIZE);
+        if (!end && left >= MAX_LINE_SIZE)
+            piece_table_close(table, absent_ns);
         if (!end)
             break; // the rest of the line has yet to be written
         struct bytes line = { start, (size_t)(end - start) };

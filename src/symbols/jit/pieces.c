@@ -16,14 +16,27 @@ uint32_t piece_table_add_text(struct piece_table *table, struct bytes text)
     return index;
 }
 
+void piece_table_close(struct piece_table *table, uint64_t time_ns)
+{
+    if (!table->is_closed || time_ns < table->closed_ns)
+        table->closed_ns = time_ns;
+    table->is_closed = true;
+}
+
 uint32_t piece_table_add(struct piece_table *table, struct piece piece)
 {
-    uint32_t index = (uint32_t)table->pieces.count;
-    if (piece.name == NO_INDEX || !piece.size || piece.size > UINT64_MAX - piece.start_addr ||
-        index >= MAX_PIECE_COUNT || !vector_append(&table->pieces, piece) ||
-        !range_table_add(&table->extents, piece.start_addr, piece.start_addr + piece.size, index))
+    bool has_room =
+        table->pieces.count < MAX_PIECE_COUNT && table->text_size <= MAX_PIECE_TEXT_SIZE;
+    if (has_room &&
+        (piece.name == NO_INDEX || !piece.size || piece.size > UINT64_MAX - piece.start_addr))
         return NO_INDEX;
-    return index;
+    uint32_t index = (uint32_t)table->pieces.count;
+    struct range_table *extents = piece.timed ? &table->timed_extents : &table->extents;
+    if (has_room && vector_append(&table->pieces, piece) &&
+        range_table_add(extents, piece.start_addr, piece.start_addr + piece.size, index))
+        return index;
+    piece_table_close(table, piece.start_ns);
+    return NO_INDEX;
 }
 
 void piece_table_fini(struct piece_table *table)
@@ -31,5 +44,6 @@ void piece_table_fini(struct piece_table *table)
     vector_fini(&table->pieces);
     vector_fini(&table->lines);
     range_table_fini(&table->extents);
+    range_table_fini(&table->timed_extents);
     string_pool_fini(&table->strings);
 }

@@ -12,6 +12,10 @@ enum {
     MAX_PIECE_TEXT_SIZE = 256 << 20, // of all names together
 };
 
+// Answers that are no piece's index, beside NO_INDEX for an address that nothing is listed at.
+#define PIECE_IN_DOUBT (NO_INDEX - 1) // one of several pieces that had the address in turn
+#define PIECE_TOO_OLD (NO_INDEX - 2)  // so many have had it since that the search gave up
+
 struct piece {
     uint64_t start_addr;
     uint64_t size;
@@ -20,6 +24,7 @@ struct piece {
     uint32_t name;
     uint32_t first_line;
     uint32_t line_count;
+    uint32_t look; // if not `timed`, the look at the file that found it
     bool timed;
 };
 
@@ -34,15 +39,22 @@ struct piece_line {
 struct piece_table {
     VECTOR(struct piece) pieces;
     VECTOR(struct piece_line) lines;
-    struct range_table extents; // the caller sorts it after reading
+    // Of the pieces without and with a time. The caller sorts them after reading.
+    struct range_table extents;
+    struct range_table timed_extents;
     struct string_pool strings;
     size_t text_size;
+    bool is_closed; // pieces are missing, from `closed_ns` on
+    uint64_t closed_ns;
 };
 
 // Each gives NO_INDEX past a limit, or when memory runs out.
 uint32_t piece_table_add_text(struct piece_table *table, struct bytes text);
 uint32_t piece_table_add(struct piece_table *table, struct piece piece);
 void piece_table_fini(struct piece_table *table);
+
+// Says that a piece of that time was left out. It may have replaced any other.
+void piece_table_close(struct piece_table *table, uint64_t time_ns);
 
 // Each reader takes the whole file, starts at `offset`, and gives the offset at which to go on once
 // the file has grown. The new entries were not there at `absent_ns`.
