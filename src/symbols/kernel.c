@@ -1,10 +1,13 @@
 // Names kernel addresses. The kernel takes some 60 ms to write out /proc/kallsyms, so where we may,
-// we ask it about each address instead; otherwise the list is read when a name is first wanted.
+// we ask it about each address instead; otherwise the list is read when a name is first wanted, and
+// again when modules have come or gone.
 #include "symbols/kernel.h"
 
 #include "base/text.h"
+#include "os/clock.h"
 #include "symbols/demangle/demangle.h"
 #include "symbols/kernel_lookup.h"
+#include "symbols/kernel_modules.h"
 #include "symbols/range_table.h"
 
 enum {
@@ -16,19 +19,43 @@ enum {
     MAX_FUNCTION_SIZE = 256 << 10,
 };
 
+// A burst of queries shares one check of the modules.
+#define MODULE_CHECK_INTERVAL_NS (10 * NS_PER_MS)
+
 struct kernel_symbols {
     bool may_open_lookup;
     struct kernel_lookup *lookup;
-    FILE *stream;              // NULL once it has been read
-    struct range_table starts; // each value is an offset in `names`, or NO_INDEX where code ends
+    struct buffer path;
+    struct buffer modules_path;
+    FILE *stream; // NULL once it has been read
+    struct kernel_modules modules;
+    uint64_t next_module_check_ns;
+    // Each value is an offset in `names`, or NO_INDEX where named code ends. A module's symbols end
+    // where it does, and the kernel's own are empty.
+    struct range_table starts;
     struct buffer names;
     struct demangler demangler;
+};
+
+struct kernel_match {
+    const char *name; // NULL if there is none
+    uint64_t start_addr;
+    bool is_built_in;
 };
 
 static bool names_code(char type, const char *name)
 {
     return (type == 't' || type == 'T' || type == 'w' || type == 'W') &&
            strcmp(name, "_etext") != 0 && strcmp(name, "_einittext") != 0;
+}
+
+// `tag` is "MODULE]". BPF programs and trampolines are listed like modules, but with no size, and
+// come and go so quickly that the nearest one in the list is likely to be another.
+static uint64_t module_end(const struct kernel_symbols *symbols, const char *tag)
+{
+    if (text_starts_with(tag, "bpf]") || text_starts_with(tag, "__builtin__"))
+        return 0;
+    return kernel_modules_end(&symbols->modules, tag, strcspn(tag, "]"));
 }
 
 // Reads "ADDRESS TYPE NAME", with perhaps a tab and a module. False at the end or on failure.
@@ -44,16 +71,20 @@ static bool read_symbol(struct kernel_symbols *symbols)
         return true;
     char *name = rest + 3;
     size_t length = strcspn(name, "\t\r\n");
+    bool is_loaded = text_starts_with(name + length, "\t[");
+    uint64_t end_addr = is_loaded ? module_end(symbols, name + length + strlen("\t[")) : addr;
     name[length] = 0;
     uint32_t name_offset = NO_INDEX;
-    if (names_code(rest[1], name)) {
+    if (is_loaded && end_addr <= addr) {
+        end_addr = addr;
+    } else if (names_code(rest[1], name)) {
         // The padding before each function has a symbol of its own, and never runs.
         if (text_starts_with(name, "__pfx_"))
             return true;
         name_offset = (uint32_t)symbols->names.size;
         buffer_add(&symbols->names, name, length + 1);
     }
-    return !symbols->names.failed && range_table_add(&symbols->starts, addr, addr, name_offset);
+    return !symbols->names.failed && range_table_add(&symbols->starts, addr, end_addr, name_offset);
 }
 
 struct kernel_symbols *kernel_symbols_open(const char *path)
@@ -62,6 +93,9 @@ struct kernel_symbols *kernel_symbols_open(const char *path)
     if (!symbols)
         return NULL;
     symbols->may_open_lookup = strcmp(path, "/proc/kallsyms") == 0;
+    buffer_add_string(&symbols->path, path);
+    buffer_printf(&symbols->modules_path, "%.*smodules", (int)(text_base_name(path) - path), path);
+    kernel_modules_read(&symbols->modules, buffer_string(&symbols->modules_path));
     symbols->stream = os_file_open(path, "r");
     for (size_t i = 0; symbols->stream && i < HIDDEN_LINE_COUNT && read_symbol(symbols); i++) {
         if (symbols->starts.ranges.count)
@@ -79,6 +113,9 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
         fclose(symbols->stream);
     range_table_fini(&symbols->starts);
     kernel_lookup_free(symbols->lookup);
+    kernel_modules_fini(&symbols->modules);
+    buffer_fini(&symbols->path);
+    buffer_fini(&symbols->modules_path);
     buffer_fini(&symbols->names);
     demangler_fini(&symbols->demangler);
     free(symbols);
@@ -96,49 +133,75 @@ static void read_list(struct kernel_symbols *symbols)
     range_table_sort(&symbols->starts);
 }
 
+// True if the list is to be read again.
+static bool follow_modules(struct kernel_symbols *symbols)
+{
+    uint64_t now_ns = os_now_ns();
+    if (now_ns < symbols->next_module_check_ns)
+        return false;
+    symbols->next_module_check_ns = now_ns + MODULE_CHECK_INTERVAL_NS;
+    uint64_t known_hash = symbols->modules.hash;
+    kernel_modules_read(&symbols->modules, buffer_string(&symbols->modules_path));
+    if (symbols->modules.hash == known_hash)
+        return false;
+    range_table_fini(&symbols->starts);
+    symbols->names.size = 0;
+    symbols->stream = os_file_open(buffer_string(&symbols->path), "r");
+    return true;
+}
+
 // Of the names at one address, markers such as __sched_text_start have the most underscores.
-static const char *find_in_list(struct kernel_symbols *symbols, uint64_t runtime_addr,
-                                uint64_t *start_addr)
+static struct kernel_match find_in_list(struct kernel_symbols *symbols, uint64_t runtime_addr)
 {
     if (symbols->stream)
         read_list(symbols);
+    struct kernel_match best = { 0 };
     const struct range *starts = symbols->starts.ranges.items;
     uint32_t last = range_table_floor(&symbols->starts, runtime_addr);
     if (last == NO_INDEX || runtime_addr - starts[last].start_addr >= MAX_FUNCTION_SIZE)
-        return NULL;
-    *start_addr = starts[last].start_addr;
-    const char *best = NULL;
-    for (uint32_t i = last; i != NO_INDEX && starts[i].start_addr == *start_addr; i--) {
-        if (starts[i].value == NO_INDEX)
+        return best;
+    uint64_t start_addr = starts[last].start_addr;
+    for (uint32_t i = last; i != NO_INDEX && starts[i].start_addr == start_addr; i--) {
+        bool is_built_in = starts[i].end_addr == start_addr;
+        if (starts[i].value == NO_INDEX || (!is_built_in && runtime_addr >= starts[i].end_addr))
             continue;
         const char *name = (const char *)symbols->names.data + starts[i].value;
-        if (!best || strspn(name, "_") <= strspn(best, "_"))
-            best = name;
+        if (!best.name || strspn(name, "_") <= strspn(best.name, "_"))
+            best = (struct kernel_match){ name, start_addr, is_built_in };
     }
     return best;
 }
 
-static const char *find(struct kernel_symbols *symbols, uint64_t runtime_addr, uint64_t *start_addr)
+static struct kernel_match find(struct kernel_symbols *symbols, uint64_t runtime_addr)
 {
     if (symbols->may_open_lookup)
         symbols->lookup = kernel_lookup_new();
     symbols->may_open_lookup = false;
-    if (symbols->lookup)
-        return kernel_lookup_find(symbols->lookup, runtime_addr, start_addr);
-    return find_in_list(symbols, runtime_addr, start_addr);
+    struct kernel_match match = { 0 };
+    if (symbols->lookup) {
+        match.name = kernel_lookup_find(symbols->lookup, runtime_addr, &match.start_addr,
+                                        &match.is_built_in);
+        return match;
+    }
+    match = find_in_list(symbols, runtime_addr);
+    if (!match.is_built_in && follow_modules(symbols))
+        match = find_in_list(symbols, runtime_addr);
+    return match;
 }
 
-void kernel_symbols_resolve(struct kernel_symbols *symbols, uint64_t runtime_addr,
+bool kernel_symbols_resolve(struct kernel_symbols *symbols, uint64_t runtime_addr,
                             struct resolved_address *resolved)
 {
     resolved->count = 0;
     resolved->function_addr = runtime_addr;
-    uint64_t start_addr = 0;
-    const char *found = symbols ? find(symbols, runtime_addr, &start_addr) : NULL;
-    if (!found)
-        return;
-    struct readable_name name = demangle(&symbols->demangler, found);
+    if (!symbols)
+        return true;
+    struct kernel_match match = find(symbols, runtime_addr);
+    if (!match.name)
+        return false;
+    struct readable_name name = demangle(&symbols->demangler, match.name);
     resolved->frames[0] = (struct source_frame){ .name = name.bare, .full_name = name.whole };
     resolved->count = name.bare ? 1 : 0;
-    resolved->function_addr = start_addr;
+    resolved->function_addr = match.start_addr;
+    return match.is_built_in;
 }

@@ -3,10 +3,12 @@
 
 #include "symbols/symbolizer.h"
 
-// Reads a file in the form of /proc/kallsyms. NULL if it is unreadable or hides its addresses.
+// Reads a file in the form of /proc/kallsyms, and `modules` beside it. NULL if the first is
+// unreadable or hides its addresses.
 struct kernel_symbols *kernel_symbols_open(const char *path);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
-// Accepts NULL, which names nothing.
-void kernel_symbols_resolve(struct kernel_symbols *symbols, uint64_t runtime_addr,
+// Accepts NULL, which names nothing. True if the answer holds for ever: modules, BPF programs and
+// trampolines come and go, and take each other's addresses.
+bool kernel_symbols_resolve(struct kernel_symbols *symbols, uint64_t runtime_addr,
                             struct resolved_address *resolved);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "os/linux/kernel_abi.h"
 
 // BPF_FUNC_snprintf, which older headers lack.
@@ -126,12 +127,14 @@ void kernel_lookup_free(struct kernel_lookup *lookup)
 }
 
 const char *kernel_lookup_find(struct kernel_lookup *lookup, uint64_t runtime_addr,
-                               uint64_t *start_addr)
+                               uint64_t *start_addr, bool *is_built_in)
 {
     // An address with no symbol comes back as a bare number.
     char *plus = format_address(lookup, runtime_addr) ? strchr(lookup->text, '+') : NULL;
     if (!plus)
         return NULL;
+    // A module's name follows in brackets. BPF programs and trampolines have only their prefix.
+    *is_built_in = !strchr(plus, '[') && !text_starts_with(lookup->text, "bpf_");
     *plus = 0;
     *start_addr = runtime_addr - strtoull(plus + 1, NULL, 16);
     return lookup->text;

@@ -14,8 +14,8 @@ void kernel_lookup_free(struct kernel_lookup *lookup)
 }
 
 const char *kernel_lookup_find(struct kernel_lookup *lookup, uint64_t runtime_addr,
-                               uint64_t *start_addr)
+                               uint64_t *start_addr, bool *is_built_in)
 {
-    (void)lookup, (void)runtime_addr, (void)start_addr;
+    (void)lookup, (void)runtime_addr, (void)start_addr, (void)is_built_in;
     return NULL;
 }
