@@ -59,8 +59,11 @@ static uint32_t add_frame_again(struct namer *namer, struct profile_frame frame,
     struct symbolizer *symbolizer = frame.link_addr ? symbolizer_of(namer, frame.module) : NULL;
     struct resolved_address resolved;
     resolved.count = 0;
-    if (symbolizer)
+    if (symbolizer) {
         symbolizer_resolve(symbolizer, frame.link_addr, &resolved);
+        const char *known = profile_function_name(profile, locations[0].function, true);
+        symbolizer_unfold(symbolizer, is_nameless ? NULL : known, &resolved);
+    }
     if (is_nameless && resolved.count) {
         naming->named++;
     } else if (has_more_detail(&resolved, locations, frame.location_count)) {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "symbols/folding.h"
 
 enum closeness {
     MATCH_EXACT,
@@ -47,6 +48,24 @@ static bool name_matches(const char *name, const char *pattern, enum closeness c
     return strcmp(name, pattern) == 0;
 }
 
+// Code that several functions share is called by a list of their names, and answers to each.
+static bool listed_name_matches(const char *list, const char *pattern, enum closeness closeness)
+{
+    if (!strstr(list, FOLDED_NAME_SEPARATOR))
+        return false;
+    struct buffer name = { 0 };
+    bool matches = false;
+    while (list && !matches) {
+        const char *end = strstr(list, FOLDED_NAME_SEPARATOR);
+        name.size = 0;
+        buffer_add(&name, list, end ? (size_t)(end - list) : strlen(list));
+        matches = name_matches(buffer_string(&name), pattern, closeness);
+        list = end ? end + strlen(FOLDED_NAME_SEPARATOR) : NULL;
+    }
+    buffer_fini(&name);
+    return matches;
+}
+
 static bool function_matches(const struct profile *profile, uint32_t index, const char *pattern,
                              enum closeness closeness)
 {
@@ -60,10 +79,15 @@ static bool function_matches(const struct profile *profile, uint32_t index, cons
     if (profile_function_in_kernel(profile, index) && text_starts_with(pattern, name) &&
         strcmp(pattern + strlen(name), "_[k]") == 0)
         return true;
+    if (name_matches(name, pattern, closeness) || listed_name_matches(name, pattern, closeness))
+        return true;
     // A part of a full name is as likely to be a parameter's type.
-    return name_matches(name, pattern, closeness) ||
-           (closeness == MATCH_EXACT &&
-            name_matches(profile_function_name(profile, index, true), pattern, closeness));
+    const char *full_name = profile_function_name(profile, index, true);
+    if (closeness == MATCH_EXACT && name_matches(full_name, pattern, closeness))
+        return true;
+    bool lists_bare_names = text_ends_with(name, " more");
+    return (closeness == MATCH_EXACT || lists_bare_names) &&
+           listed_name_matches(full_name, pattern, closeness);
 }
 
 static bool name_or_id_matches(const char *name, uint32_t id, const char *pattern,

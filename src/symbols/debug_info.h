@@ -3,6 +3,8 @@
 
 #include "symbols/symbolizer.h"
 
+enum definition { DEFINITION_UNKNOWN, DEFINITION_ABSENT, DEFINITION_PRESENT };
+
 // The first member of each reader's own struct.
 struct debug_info {
     // False if it knows nothing of the address. A frame's `name` is as the producer wrote it,
@@ -10,6 +12,17 @@ struct debug_info {
     // field of each frame must be set; `function_addr` may be left at 0.
     bool (*resolve)(struct debug_info *info, uint64_t link_addr, struct resolved_address *resolved);
     void (*free)(struct debug_info *info);
+
+    // The rest may be NULL, and are asked only about addresses that `resolve` knows.
+    // The function that the source calls with the instruction at `call_addr`, or NULL.
+    const char *(*find_callee)(struct debug_info *info, uint64_t call_addr);
+    // Whether the source defines a function with these `length` bytes as its name, in the unit that
+    // has the address or `in_any_unit`.
+    enum definition (*find_definition)(struct debug_info *info, uint64_t link_addr,
+                                       const char *name, size_t length, bool in_any_unit);
+    // One of the names of the functions that start at the address, or NULL past the last. It lasts
+    // until the next call.
+    const char *(*find_shared_name)(struct debug_info *info, uint64_t start_addr, size_t index);
 };
 
 // Each keeps its own reference to the image, and gives NULL if it finds nothing that matches.

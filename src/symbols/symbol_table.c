@@ -10,6 +10,7 @@ static bool add_symbol(void *context, const struct image_symbol *symbol)
         return true;
     struct table_symbol entry = { .name = symbol->name,
                                   .is_local = symbol->binding == SYMBOL_LOCAL,
+                                  .is_weak = symbol->binding == SYMBOL_WEAK,
                                   .is_function = symbol->is_function,
                                   .is_stub = symbol->is_stub };
     table->has_locals |= entry.is_local && !entry.is_stub;

@@ -10,6 +10,7 @@ enum { MAX_SYMBOL_COUNT = 16 << 20, MAX_NAMES_COMPARED = 64 << 20 };
 struct table_symbol {
     const char *name;
     bool is_local;
+    bool is_weak;
     bool is_function;
     bool is_stub;
 };

@@ -7,6 +7,7 @@
 #include "symbols/debug_info.h"
 #include "symbols/demangle/demangle.h"
 #include "symbols/extent.h"
+#include "symbols/folding.h"
 #include "symbols/go.h"
 #include "symbols/symbol_table.h"
 
@@ -31,6 +32,10 @@ struct symbolizer {
     struct symbol_table symbols;
     struct unwind_table *unwind;
     struct demangler demangler;
+    struct folding folding;
+    // Of the latest answer: the debug information that gave it, and its name for the function.
+    struct debug_info *answering_info;
+    const char *debug_name;
     struct buffer stub_name;
     struct buffer stub_full_name;
 };
@@ -58,6 +63,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
         unwind_table_free(symbolizer->unwind);
     symbol_table_fini(&symbolizer->symbols);
     demangler_fini(&symbolizer->demangler);
+    folding_fini(&symbolizer->folding);
     buffer_fini(&symbolizer->stub_name);
     buffer_fini(&symbolizer->stub_full_name);
     image_release(symbolizer->debug_file);
@@ -91,23 +97,26 @@ static void load(struct symbolizer *symbolizer)
     symbol_table_sort(&symbolizer->symbols);
 }
 
-static bool ask(struct debug_info *info, uint64_t link_addr, struct resolved_address *resolved)
+static bool ask(struct symbolizer *symbolizer, struct debug_info *info, uint64_t link_addr,
+                struct resolved_address *resolved)
 {
     resolved->count = 0;
     resolved->function_addr = 0;
-    return info && info->resolve(info, link_addr, resolved) && resolved->count;
+    bool knows = info && info->resolve(info, link_addr, resolved) && resolved->count;
+    symbolizer->answering_info = knows ? info : NULL;
+    return knows;
 }
 
 // A PE image can have both: clang's CodeView goes to the PDB, and mingw's runtime keeps its DWARF.
 static bool ask_debug_info(struct symbolizer *symbolizer, uint64_t link_addr,
                            struct resolved_address *resolved)
 {
-    if (ask(symbolizer->debug_info, link_addr, resolved))
+    if (ask(symbolizer, symbolizer->debug_info, link_addr, resolved))
         return true;
     if (!symbolizer->sought_pdb && symbolizer->image->format == IMAGE_PE)
         symbolizer->pdb = pdb_open(symbolizer->image, symbolizer->search);
     symbolizer->sought_pdb = true;
-    return ask(symbolizer->pdb, link_addr, resolved);
+    return ask(symbolizer, symbolizer->pdb, link_addr, resolved);
 }
 
 static struct unwind_table *unwind_table_of(struct symbolizer *symbolizer)
@@ -253,6 +262,8 @@ void symbolizer_resolve(struct symbolizer *symbolizer, uint64_t link_addr,
 {
     resolved->count = 0;
     resolved->function_addr = link_addr;
+    symbolizer->answering_info = NULL;
+    symbolizer->debug_name = NULL;
     if (is_overwritten(symbolizer) || resolve_go(symbolizer, link_addr, resolved))
         return;
     if (!symbolizer->loaded)
@@ -266,7 +277,7 @@ void symbolizer_resolve(struct symbolizer *symbolizer, uint64_t link_addr,
         resolved->function_addr = 0;
     }
 
-    const char *debug_name = outermost->name;
+    const char *debug_name = symbolizer->debug_name = outermost->name;
     struct symbol_match match;
     if (find_symbol(symbolizer, link_addr, debug_name, &match)) {
         outermost->name = match.symbol->name;
@@ -275,4 +286,73 @@ void symbolizer_resolve(struct symbolizer *symbolizer, uint64_t link_addr,
         resolved->function_addr = function_start(symbolizer, link_addr);
     }
     make_readable(symbolizer, debug_name, resolved);
+}
+
+static const struct folded_code *find_folded(struct symbolizer *symbolizer,
+                                             const struct resolved_address *resolved)
+{
+    if (!resolved->count || !symbolizer->loaded)
+        return NULL;
+    struct folding_sources sources = {
+        .image = symbolizer->image,
+        .debug_file = symbolizer->debug_file,
+        .symbols = &symbolizer->symbols,
+        .debug_info = symbolizer->answering_info,
+        .debug_name = symbolizer->debug_name,
+        .demangler = &symbolizer->demangler,
+    };
+    return folding_find(&symbolizer->folding, &sources, resolved->function_addr);
+}
+
+// The one function of the folded code that has this name, or NULL.
+static const struct readable_name *find_called(struct symbolizer *symbolizer,
+                                               const struct folded_code *code, const char *name)
+{
+    struct readable_name wanted = { 0 };
+    if (name)
+        wanted = readable(symbolizer, name, NULL);
+    const char *text = wanted.whole ? wanted.whole : wanted.bare;
+    const struct readable_name *found = NULL;
+    for (size_t i = 0; text && i < code->function_count; i++) {
+        const struct readable_name *function = &code->functions[i];
+        if (strcmp(function->bare, text) != 0 &&
+            !(function->whole && strcmp(function->whole, text) == 0))
+            continue;
+        if (found)
+            return NULL;
+        found = function;
+    }
+    return found;
+}
+
+bool symbolizer_unfold(struct symbolizer *symbolizer, const char *callee,
+                       struct resolved_address *resolved)
+{
+    const struct folded_code *code = find_folded(symbolizer, resolved);
+    if (!code)
+        return false;
+    const struct readable_name *called =
+        code->has_redirected_calls ? NULL : find_called(symbolizer, code, callee);
+    // Lines and inlined calls are those of the copy that was kept. Gold describes every copy, and
+    // the lines may then be an earlier function's.
+    const struct source_frame *innermost = &resolved->frames[resolved->count - 1];
+    if (!called || called != find_called(symbolizer, code, symbolizer->debug_name) ||
+        (innermost->line && innermost->line < innermost->start_line)) {
+        resolved->frames[0] = (struct source_frame){ 0 };
+        resolved->count = 1;
+    }
+    resolved->frames[0].name = called ? called->bare : code->name.bare;
+    resolved->frames[0].full_name = called ? called->whole : code->name.whole;
+    return true;
+}
+
+const char *symbolizer_callee(struct symbolizer *symbolizer, uint64_t call_addr)
+{
+    struct resolved_address caller;
+    symbolizer_resolve(symbolizer, call_addr, &caller);
+    struct debug_info *info = symbolizer->answering_info;
+    // The calls in folded code are described for one of its functions only.
+    if (!symbolizer->debug_name || !info || !info->find_callee || find_folded(symbolizer, &caller))
+        return NULL;
+    return info->find_callee(info, call_addr);
 }

@@ -38,3 +38,14 @@ void symbolizer_free(struct symbolizer *symbolizer);
 // Missing or damaged information is no error: the answer just says less.
 void symbolizer_resolve(struct symbolizer *symbolizer, uint64_t link_addr,
                         struct resolved_address *resolved);
+
+// Identical functions may have been folded into one piece of code, and symbolizer_resolve then
+// gives any one of them. This corrects the answer that it has just given: to the function called
+// `callee`, if that is one of them, and otherwise to a name that lists them all. `callee` may be
+// NULL, mangled or not. False if the code is not folded.
+bool symbolizer_unfold(struct symbolizer *symbolizer, const char *callee,
+                       struct resolved_address *resolved);
+
+// What the source calls with the instruction at `call_addr`, or NULL if that is not known. The name
+// lasts as long as the symbolizer.
+const char *symbolizer_callee(struct symbolizer *symbolizer, uint64_t call_addr);

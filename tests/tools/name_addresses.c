@@ -1,8 +1,10 @@
 // Names the hexadecimal addresses on standard input, and prints one line of JSON for each:
 // [FUNCTION_ADDRESS, [NAME, WHOLE_NAME, FILE, LINE, START_LINE]...], outermost frame first.
 //
-//     name_addresses IMAGE [SYMBOLS_FOLDER...]
+//     name_addresses [--unfold] IMAGE [SYMBOLS_FOLDER...]
 //     name_addresses --kernel KALLSYMS
+//
+// Without --unfold, code that several functions share goes under one of them, as in other tools.
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -29,7 +31,7 @@ static void print_answer(const struct resolved_address *resolved, struct buffer 
     fflush(stdout); // a test may wait for this answer before it asks again
 }
 
-static void answer_input(struct symbolizer *symbolizer, struct kernel_symbols *kernel)
+static void answer_input(struct symbolizer *symbolizer, struct kernel_symbols *kernel, bool unfolds)
 {
     struct resolved_address resolved;
     struct buffer line = { 0 };
@@ -39,6 +41,8 @@ static void answer_input(struct symbolizer *symbolizer, struct kernel_symbols *k
             symbolizer_resolve(symbolizer, addr, &resolved);
         else
             kernel_symbols_resolve(kernel, addr, &resolved);
+        if (unfolds)
+            symbolizer_unfold(symbolizer, NULL, &resolved);
         print_answer(&resolved, &line);
     }
     buffer_fini(&line);
@@ -48,20 +52,24 @@ int main(int argc, char **argv)
 {
     if (argc == 3 && strcmp(argv[1], "--kernel") == 0) {
         struct kernel_symbols *kernel = kernel_symbols_open(argv[2]);
-        answer_input(NULL, kernel);
+        answer_input(NULL, kernel, false);
         kernel_symbols_free(kernel);
         return 0;
     }
+    bool unfolds = argc > 1 && strcmp(argv[1], "--unfold") == 0;
+    argc -= unfolds;
+    argv += unfolds;
     hst_error err = { 0 };
     struct image *image = NULL;
     if (argc < 2 || image_open(NULL, argv[1], ARCH_UNKNOWN, &err, &image) != HST_OK) {
-        fprintf(stderr, "usage: name_addresses IMAGE [SYMBOLS_FOLDER...]\n%s\n", err.message);
+        fprintf(stderr, "usage: name_addresses [--unfold] IMAGE [SYMBOLS_FOLDER...]\n%s\n",
+                err.message);
         return 2;
     }
     struct symbol_search search = { (const char *const *)argv + 2, (size_t)argc - 2 };
     struct symbolizer *symbolizer = symbolizer_new(image, &search);
     if (symbolizer)
-        answer_input(symbolizer, NULL);
+        answer_input(symbolizer, NULL, unfolds);
     symbolizer_free(symbolizer);
     image_release(image);
     return symbolizer ? 0 : 2;

@@ -16,6 +16,7 @@ static enum field field_of(uint64_t attribute)
     case DW_AT_MIPS_linkage_name:
         return FIELD_LINKAGE_NAME;
     case DW_AT_low_pc:
+    case DW_AT_call_return_pc:
         return FIELD_LOW_PC;
     case DW_AT_high_pc:
         return FIELD_HIGH_PC;
@@ -23,7 +24,10 @@ static enum field field_of(uint64_t attribute)
         return FIELD_RANGES;
     case DW_AT_abstract_origin:
     case DW_AT_specification:
+    case DW_AT_call_origin:
         return FIELD_ORIGIN;
+    case DW_AT_declaration:
+        return FIELD_DECLARATION;
     case DW_AT_external:
         return FIELD_EXTERNAL;
     case DW_AT_decl_file:

@@ -11,10 +11,11 @@ enum field {
     FIELD_SIBLING,
     FIELD_NAME,
     FIELD_LINKAGE_NAME,
-    FIELD_LOW_PC,
+    FIELD_LOW_PC, // or where a call returns to
     FIELD_HIGH_PC,
     FIELD_RANGES,
-    FIELD_ORIGIN, // an abstract origin or a specification
+    FIELD_ORIGIN, // an abstract origin, a specification, or what a call site calls
+    FIELD_DECLARATION,
     FIELD_EXTERNAL,
     FIELD_DECL_FILE,
     FIELD_DECL_LINE,

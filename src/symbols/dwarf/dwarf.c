@@ -1,11 +1,12 @@
 // Finds the unit that covers an address, and asks it for the functions and the line there.
 #include "symbols/debug_info.h"
+#include "symbols/dwarf/definitions.h"
 #include "symbols/dwarf/functions.h"
 #include "symbols/dwarf/lines.h"
 #include "symbols/dwarf/ranges.h"
 #include "symbols/dwarf/split.h"
 
-enum { ARANGES_VERSION = 2 };
+enum { ARANGES_VERSION = 2, MAX_SIZE_READ_FOR_DEFINITIONS = 64 << 20 };
 
 // .debug_aranges is cheap, but leaves out whatever clang compiled. Reading each unit's own ranges
 // touches all of .debug_info, so that waits for an address that the first does not cover.
@@ -17,6 +18,9 @@ struct dwarf {
     enum coverage coverage;
     VECTOR(uint64_t) unit_offsets;
     struct range_table extents; // each value is an index in `unit_offsets`
+    struct definitions definitions;
+    bool sought_all_definitions;
+    bool has_all_definitions;
 };
 
 static void read_listed_unit(struct dwarf *dwarf, struct cursor *c, size_t start,
@@ -130,12 +134,51 @@ static bool resolve(struct debug_info *info, uint64_t link_addr, struct resolved
     return lines_find(unit, link_addr, &resolved->frames[resolved->count - 1]) || has_function;
 }
 
+static const char *find_callee(struct debug_info *info, uint64_t call_addr)
+{
+    struct dwarf_unit *unit = find_unit((struct dwarf *)info, call_addr);
+    return unit ? functions_find_callee(split_body_of(unit), call_addr) : NULL;
+}
+
+static bool read_all_definitions(struct dwarf *dwarf)
+{
+    if (dwarf->file->sections[DEBUG_INFO].size > MAX_SIZE_READ_FOR_DEFINITIONS)
+        return false;
+    size_t offset = 0;
+    do {
+        struct dwarf_unit *unit = unit_at(dwarf->file, offset, NULL);
+        if (unit)
+            definitions_add_unit(&dwarf->definitions, split_body_of(unit));
+        offset = unit_next_offset(dwarf->file, offset);
+    } while (offset && dwarf->definitions.read_size < MAX_SIZE_READ_FOR_DEFINITIONS);
+    return !offset && dwarf->file->budget > 0;
+}
+
+static enum definition find_definition(struct debug_info *info, uint64_t link_addr,
+                                       const char *name, size_t length, bool in_any_unit)
+{
+    struct dwarf *dwarf = (struct dwarf *)info;
+    struct dwarf_unit *unit = find_unit(dwarf, link_addr);
+    bool names_all = unit && definitions_add_unit(&dwarf->definitions, split_body_of(unit));
+    if (definitions_have(&dwarf->definitions, name, length))
+        return DEFINITION_PRESENT;
+    if (!in_any_unit && names_all)
+        return DEFINITION_ABSENT;
+    if (!dwarf->sought_all_definitions)
+        dwarf->has_all_definitions = read_all_definitions(dwarf);
+    dwarf->sought_all_definitions = true;
+    if (definitions_have(&dwarf->definitions, name, length))
+        return DEFINITION_PRESENT;
+    return dwarf->has_all_definitions ? DEFINITION_ABSENT : DEFINITION_UNKNOWN;
+}
+
 static void dwarf_free(struct debug_info *info)
 {
     struct dwarf *dwarf = (struct dwarf *)info;
     dwarf_file_free(dwarf->file);
     vector_fini(&dwarf->unit_offsets);
     range_table_fini(&dwarf->extents);
+    definitions_fini(&dwarf->definitions);
     free(dwarf);
 }
 
@@ -149,7 +192,12 @@ struct debug_info *dwarf_open_separate(const struct image *program, struct image
         return NULL;
     }
     file->program = program;
-    dwarf->info = (struct debug_info){ resolve, dwarf_free };
+    dwarf->info = (struct debug_info){
+        .resolve = resolve,
+        .free = dwarf_free,
+        .find_callee = find_callee,
+        .find_definition = find_definition,
+    };
     dwarf->file = file;
     return &dwarf->info;
 }

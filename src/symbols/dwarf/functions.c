@@ -168,3 +168,38 @@ bool functions_find(struct dwarf_unit *unit, uint64_t link_addr, struct resolved
     }
     return resolved->count > 0;
 }
+
+static bool find_call_site(struct dwarf_unit *unit, uint32_t function_offset, uint64_t return_addr,
+                           struct entry *entry)
+{
+    struct cursor c = unit_cursor(unit, unit->offset + function_offset);
+    size_t depth = 0;
+    while (entry_begin(unit, &c, entry)) {
+        if (!entry->abbrev) {
+            if (depth-- <= 1)
+                return false;
+            continue;
+        }
+        entry_read_values(unit, &c, entry);
+        uint16_t tag = entry->abbrev->tag;
+        uint64_t link_addr;
+        if ((tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) && !c.failed &&
+            entry_address(unit, entry, FIELD_LOW_PC, &link_addr) && link_addr == return_addr)
+            return true;
+        depth += entry->abbrev->has_children;
+        if (!depth)
+            return false;
+    }
+    return false;
+}
+
+const char *functions_find_callee(struct dwarf_unit *unit, uint64_t call_addr)
+{
+    const struct range *extent = find_function(unit, call_addr);
+    // These searches repeat work, and must not use up the budget that names need.
+    int64_t budget = unit->file->budget;
+    struct entry site;
+    bool found = extent && find_call_site(unit, extent->value, call_addr + 1, &site);
+    unit->file->budget = budget;
+    return found ? names_find(unit, &site).name : NULL;
+}

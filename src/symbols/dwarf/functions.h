@@ -9,4 +9,7 @@ enum { MAX_CALL_DEPTH = 1024 };
 // the unit covers the address.
 bool functions_find(struct dwarf_unit *unit, uint64_t link_addr, struct resolved_address *resolved);
 
+// The name of the function that the source calls with the instruction at `call_addr`, or NULL.
+const char *functions_find_callee(struct dwarf_unit *unit, uint64_t call_addr);
+
 void function_index_free(struct function_index *index); // accepts NULL

@@ -87,6 +87,16 @@ static void read_publics(struct pdb *pdb)
     range_table_sort(&pdb->publics);
 }
 
+static const char *public_name(struct pdb *pdb, const struct range *symbol)
+{
+    size_t length;
+    const char *name =
+        pe_undecorate(pdb->image->arch, bytes_string(pdb->symbols.bytes, symbol->value), &length);
+    pdb->name.size = 0;
+    buffer_add(&pdb->name, name, length);
+    return buffer_string(&pdb->name);
+}
+
 // A public symbol has no size, and a static function after it has no symbol.
 static bool resolve_public(struct pdb *pdb, const struct range *contribution, uint64_t link_addr,
                            struct resolved_address *resolved)
@@ -106,12 +116,7 @@ static bool resolve_public(struct pdb *pdb, const struct range *contribution, ui
     if (!extent_reaches(pdb->image, pdb->unwind, is_bounded, symbol->start_addr, link_addr))
         return false;
 
-    size_t length;
-    const char *name =
-        pe_undecorate(pdb->image->arch, bytes_string(pdb->symbols.bytes, symbol->value), &length);
-    pdb->name.size = 0;
-    buffer_add(&pdb->name, name, length);
-    resolved->frames[0] = (struct source_frame){ .name = buffer_string(&pdb->name) };
+    resolved->frames[0] = (struct source_frame){ .name = public_name(pdb, symbol) };
     resolved->count = 1;
     resolved->function_addr = symbol->start_addr;
     return true;
@@ -138,6 +143,24 @@ static bool resolve(struct debug_info *info, uint64_t link_addr, struct resolved
            resolve_public(pdb, contribution, link_addr, resolved);
 }
 
+// Every function that /OPT:ICF has folded keeps its public symbol. The stripped PDBs of Windows are
+// left out, since they are full of true aliases such as NtClose and ZwClose.
+static const char *find_shared_name(struct debug_info *info, uint64_t start_addr, size_t index)
+{
+    struct pdb *pdb = (struct pdb *)info;
+    const struct range *contribution = range_table_find(&pdb->contributions, start_addr);
+    if (!contribution ||
+        !range_table_find(&pdb->modules.items[contribution->value].functions, start_addr))
+        return NULL;
+    if (!pdb->has_read_publics)
+        read_publics(pdb);
+    uint32_t last = range_table_floor(&pdb->publics, start_addr);
+    if (last == NO_INDEX || index > last)
+        return NULL;
+    const struct range *symbol = &pdb->publics.ranges.items[last - index];
+    return symbol->start_addr == start_addr ? public_name(pdb, symbol) : NULL;
+}
+
 static void pdb_free(struct debug_info *info)
 {
     struct pdb *pdb = (struct pdb *)info;
@@ -162,7 +185,11 @@ struct debug_info *pdb_info_of_file(struct image *image, struct pdb_file *file)
         pdb_file_fini(file);
         return NULL;
     }
-    pdb->info = (struct debug_info){ .resolve = resolve, .free = pdb_free };
+    pdb->info = (struct debug_info){
+        .resolve = resolve,
+        .free = pdb_free,
+        .find_shared_name = find_shared_name,
+    };
     pdb->image = image_retain(image);
     pdb->context = (struct pdb_context){ .image = image, .file = *file };
     if (read_modules(pdb) && read_contributions(pdb))
