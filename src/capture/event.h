@@ -87,6 +87,7 @@ struct exception_event {
 struct sample_event {
     // Of user code. With ARCH_UNKNOWN the sample has only what the chains give.
     struct thread_snapshot snapshot;
+    uint64_t copied_ns; // when the thread was stopped for it, if before the event's time; else 0
     const uint64_t *kernel_chain; // leaf first: a pc, then return addresses
     size_t kernel_depth;
     const uint64_t *user_chain; // the same, for a recording that holds no stack bytes

@@ -34,7 +34,8 @@ enum message_kind {
     MESSAGE_PROCESS_VIEW,  // `process`, of which only the view counts
     MESSAGE_PROCESS_END,
     MESSAGE_PROCESS_FORGOTTEN,
-    MESSAGE_MAPPING, // `region`
+    MESSAGE_MAPPING,        // `region`
+    MESSAGE_GENERATED_CODE, // the process has mapped its first memory for that
     MESSAGE_JITDUMP,
     MESSAGE_THREAD, // `thread`, with its name in `text`
     MESSAGE_THREAD_NAME,
@@ -67,7 +68,8 @@ struct thread_message {
 // The stack is the first `kept_depth` frames of the thread's previous one, then frames of the
 // batch.
 struct sample_message {
-    uint64_t weight; // 0 only sets the thread's stack
+    uint64_t weight;   // 0 only sets the thread's stack
+    uint64_t taken_ns; // when the stack was copied
     size_t first_frame;
     uint32_t frame_count;
     uint32_t kept_depth;

@@ -9,6 +9,9 @@
 
 enum { MAX_NAME_SIZE = 128 };
 
+// Keeps the cost of watching many perf maps to a few percent of a processor.
+#define REST_PER_WATCH_NS (250 * NS_PER_US)
+
 // Times here are those of events. An `index` is into the profile in use, or NO_INDEX.
 struct known_process {
     uint32_t pid;
@@ -176,6 +179,8 @@ static void change_view(struct builder *builder, const struct message *message)
     struct known_process *process = &builder->processes.items[message->slot];
     os_view_release(process->view);
     process->view = os_view_retain(message->process.view);
+    if (process->generated.code)
+        generated_code_set_view(process->generated.code, process->view);
     if (process->index != NO_INDEX)
         set_owner(builder, process->view, &builder->profile->processes.items[process->index]);
 }
@@ -208,11 +213,15 @@ static bool open_generated_code(struct builder *builder, struct known_process *p
     if (process->generated.code)
         return true;
     process->generated.code = generated_code_new(process->view, process->inner_pid);
-    if (process->generated.code && process->is_new && !builder->options.replay) {
+    if (!process->generated.code)
+        return false;
+    if (builder->options.replay) {
+        generated_code_set_replay(process->generated.code);
+    } else if (process->is_new) {
         int64_t age_ns = (int64_t)(os_now_ns() - process->start_ns);
         generated_code_set_start(process->generated.code, os_unix_time_ns() - age_ns);
     }
-    return process->generated.code != NULL;
+    return true;
 }
 
 static bool add_jitdump(struct builder *builder, const struct message *message)
@@ -263,10 +272,10 @@ static bool update_thread(struct builder *builder, const struct message *message
 }
 
 static uint32_t find_frame(struct builder *builder, struct known_process *process,
-                           struct raw_frame frame, uint64_t time_ns)
+                           struct raw_frame frame, const struct raw_frame *caller, uint64_t time_ns)
 {
     if (frame.module != MODULE_OF_GENERATED_CODE)
-        return namer_frame(builder->namer, frame);
+        return namer_frame(builder->namer, frame, caller);
     uint32_t module = namer_module(builder->namer, frame.module);
     if (module == NO_INDEX || !open_generated_code(builder, process))
         return NO_INDEX;
@@ -296,7 +305,8 @@ static uint32_t place_stack(struct builder *builder, struct known_thread *thread
         thread->placed_depth ? thread->path.items[thread->placed_depth - 1].stack : NO_INDEX;
     for (; thread->placed_depth < thread->path.count; thread->placed_depth++) {
         struct stack_step *step = &thread->path.items[thread->placed_depth];
-        uint32_t frame = find_frame(builder, process, step->frame, time_ns);
+        const struct raw_frame *caller = thread->placed_depth ? &step[-1].frame : NULL;
+        uint32_t frame = find_frame(builder, process, step->frame, caller, time_ns);
         stack = profile_intern_stack(builder->profile, stack, frame);
         if (stack == NO_INDEX)
             break;
@@ -328,7 +338,7 @@ static bool add_sample(struct builder *builder, const struct message *message,
     struct profile_sample sample = {
         .time_ns = profile_time(builder, thread->sampled_ns),
         .weight = message->sample.weight,
-        .stack = place_stack(builder, thread, message->time_ns),
+        .stack = place_stack(builder, thread, message->sample.taken_ns),
         .thread = thread->index,
         .waiting = message->sample.waiting,
     };
@@ -418,6 +428,8 @@ static bool apply_message(struct builder *builder, const struct message *message
         return forget_process(builder, &builder->processes.items[message->slot]);
     case MESSAGE_MAPPING:
         return add_mapping(builder, message);
+    case MESSAGE_GENERATED_CODE:
+        return open_generated_code(builder, &builder->processes.items[message->slot]);
     case MESSAGE_JITDUMP:
         return add_jitdump(builder, message);
     case MESSAGE_THREAD:
@@ -442,6 +454,25 @@ bool builder_apply(struct builder *builder, const struct batch *batch)
         if (!apply_message(builder, &batch->messages.items[i], batch))
             return false;
     return true;
+}
+
+uint64_t builder_watch(struct builder *builder)
+{
+    uint64_t now_ns = os_now_ns();
+    uint64_t rested_ns = now_ns;
+    uint64_t next_ns = UINT64_MAX;
+    for (size_t i = 0; i < builder->processes.count; i++) {
+        struct generated_code *code = builder->processes.items[i].generated.code;
+        if (!code || builder->processes.items[i].end_ns)
+            continue;
+        if (generated_code_next_watch_ns(code) <= now_ns) {
+            generated_code_watch(code);
+            rested_ns += REST_PER_WATCH_NS;
+        }
+        uint64_t due_ns = generated_code_next_watch_ns(code);
+        next_ns = due_ns < next_ns ? due_ns : next_ns;
+    }
+    return next_ns > rested_ns ? next_ns : rested_ns;
 }
 
 struct profile *builder_profile(struct builder *builder)

@@ -11,4 +11,7 @@ void builder_free(struct builder *builder);
 bool builder_apply(struct builder *builder, const struct batch *batch);
 bool builder_finish(struct builder *builder, struct finished_profile *finished);
 
+// Looks at the perf maps that are due for it, and gives when to call again, or UINT64_MAX.
+uint64_t builder_watch(struct builder *builder);
+
 struct profile *builder_profile(struct builder *builder);

@@ -2,7 +2,14 @@
 #include "record/namer.h"
 
 #include "base/text.h"
+#include "os/clock.h"
 #include "symbols/kernel.h"
+
+// Less than the time between two batches, so each batch asks again.
+#define LOADED_CODE_CHECK_INTERVAL_NS (100 * NS_PER_MS)
+
+// Among a module's frames, it says that the name depends on the caller.
+#define FOLDED_FRAME (NO_INDEX - 1)
 
 struct named_module {
     const char *path;
@@ -10,9 +17,12 @@ struct named_module {
     struct image *image;         // may be NULL
     struct symbolizer *symbolizer;
 
-    // These two are for the profile in use.
+    struct map callees; // by the address of a call; each is a number in `callee_names`
+
+    // These are for the profile in use.
     uint32_t index;
     struct map frames;
+    struct map variable_frames; // at addresses whose names depend on the caller or on the time
 };
 
 struct namer {
@@ -22,6 +32,9 @@ struct namer {
     struct profile *profile;
     VECTOR(struct named_module) modules;
     struct arena paths;
+    struct string_pool callee_names;
+    struct map checked_kernel_frames; // those of `variable_frames` that are still trusted
+    uint64_t next_kernel_check_ns;
     struct resolved_address resolved;
 };
 
@@ -56,6 +69,8 @@ void namer_free(struct namer *namer)
     vector_fini(&namer->modules);
     kernel_symbols_free(namer->kernel_symbols);
     arena_fini(&namer->paths);
+    string_pool_fini(&namer->callee_names);
+    map_fini(&namer->checked_kernel_frames);
     free(namer);
 }
 
@@ -70,7 +85,9 @@ void namer_use_profile(struct namer *namer, struct profile *profile)
     for (size_t i = 0; i < namer->modules.count; i++) {
         namer->modules.items[i].index = NO_INDEX;
         map_fini(&namer->modules.items[i].frames);
+        map_fini(&namer->modules.items[i].variable_frames);
     }
+    map_fini(&namer->checked_kernel_frames);
 }
 
 static enum module_kind kind_of(size_t module)
@@ -108,6 +125,8 @@ void namer_close_module(struct namer *namer, uint32_t module)
     symbolizer_free(named->symbolizer);
     image_release(named->image);
     map_fini(&named->frames);
+    map_fini(&named->variable_frames);
+    map_fini(&named->callees);
     named->symbolizer = NULL;
     named->image = NULL;
 }
@@ -143,57 +162,136 @@ uint32_t namer_module(struct namer *namer, uint32_t module)
     return named->index;
 }
 
-static void resolve_in_kernel(struct namer *namer, uint64_t runtime_addr)
+static struct symbolizer *symbolizer_of(struct namer *namer, uint32_t module)
 {
+    struct named_module *named = &namer->modules.items[module];
+    if (named->image && !named->symbolizer)
+        named->symbolizer = symbolizer_new(named->image, namer->search);
+    return named->symbolizer;
+}
+
+// No two addresses of one module differ in the top bit alone.
+static uint64_t key_of(struct raw_frame raw)
+{
+    return raw.link_addr << 1 | raw.is_call;
+}
+
+static uint32_t remember(struct map *frames, uint64_t key, uint32_t index)
+{
+    return index != NO_INDEX && map_put(frames, key, index) ? index : NO_INDEX;
+}
+
+static uint32_t add_resolved_frame(struct namer *namer, struct raw_frame raw)
+{
+    struct profile_frame frame = {
+        .module = namer_module(namer, raw.module),
+        .link_addr = raw.link_addr,
+        .is_call = raw.is_call,
+    };
+    return profile_add_resolved_frame(namer->profile, frame, &namer->resolved);
+}
+
+static uint32_t add_lasting_frame(struct namer *namer, struct raw_frame raw)
+{
+    return remember(&namer->modules.items[raw.module].frames, key_of(raw),
+                    add_resolved_frame(namer, raw));
+}
+
+// One address gets a frame for each name that it resolves to.
+static uint32_t find_variable_frame(struct namer *namer, struct raw_frame raw)
+{
+    const struct source_frame *function = &namer->resolved.frames[0];
+    const char *name = "";
+    if (namer->resolved.count && function->name)
+        name = function->full_name ? function->full_name : function->name;
+    uint64_t key = hash_combine(hash_bytes(name, strlen(name)), key_of(raw));
+    struct map *frames = &namer->modules.items[raw.module].variable_frames;
+    uint32_t index = map_get(frames, key);
+    return index != NO_INDEX ? index : remember(frames, key, add_resolved_frame(namer, raw));
+}
+
+static uint32_t find_kernel_frame(struct namer *namer, struct raw_frame raw)
+{
+    uint64_t now_ns = os_now_ns();
+    if (now_ns >= namer->next_kernel_check_ns) {
+        namer->next_kernel_check_ns = now_ns + LOADED_CODE_CHECK_INTERVAL_NS;
+        map_fini(&namer->checked_kernel_frames);
+    }
+    uint32_t index = map_get(&namer->checked_kernel_frames, key_of(raw));
+    if (index != NO_INDEX)
+        return index;
+
     if (namer->kernel_wanted)
         namer->kernel_symbols = kernel_symbols_open("/proc/kallsyms");
     namer->kernel_wanted = false;
-    kernel_symbols_resolve(namer->kernel_symbols, runtime_addr, &namer->resolved);
+    if (kernel_symbols_resolve(namer->kernel_symbols, raw.link_addr, &namer->resolved))
+        return add_lasting_frame(namer, raw);
+    return remember(&namer->checked_kernel_frames, key_of(raw), find_variable_frame(namer, raw));
 }
 
-static void resolve_in_file(struct namer *namer, struct named_module *module, uint64_t link_addr)
+// The number in `callee_names` of the function that the caller's source calls, which is "" if that
+// is not known. NO_INDEX when memory runs out.
+static uint32_t find_callee(struct namer *namer, const struct raw_frame *caller)
 {
-    if (module->image && !module->symbolizer)
-        module->symbolizer = symbolizer_new(module->image, namer->search);
+    struct symbolizer *symbolizer =
+        caller && caller->is_call ? symbolizer_of(namer, caller->module) : NULL;
+    if (!symbolizer)
+        return string_pool_add(&namer->callee_names, "");
+    struct map *callees = &namer->modules.items[caller->module].callees;
+    uint32_t callee = map_get(callees, caller->link_addr);
+    if (callee != NO_INDEX)
+        return callee;
+    const char *name = symbolizer_callee(symbolizer, caller->link_addr);
+    return remember(callees, caller->link_addr,
+                    string_pool_add(&namer->callee_names, name ? name : ""));
+}
 
-    if (module->symbolizer) {
-        symbolizer_resolve(module->symbolizer, link_addr, &namer->resolved);
-    } else {
-        namer->resolved.count = 0;
-        namer->resolved.function_addr = link_addr;
-    }
+static uint32_t find_folded_frame(struct namer *namer, struct raw_frame raw,
+                                  const struct raw_frame *caller)
+{
+    struct named_module *module = &namer->modules.items[raw.module];
+    uint32_t callee = find_callee(namer, caller);
+    if (callee == NO_INDEX)
+        return NO_INDEX;
+    uint64_t key = hash_combine(hash_u64(key_of(raw)), callee);
+    uint32_t index = map_get(&module->variable_frames, key);
+    if (index != NO_INDEX)
+        return index;
+    symbolizer_resolve(module->symbolizer, raw.link_addr, &namer->resolved);
+    symbolizer_unfold(module->symbolizer, namer->callee_names.strings.items[callee],
+                      &namer->resolved);
+    return remember(&module->variable_frames, key, find_variable_frame(namer, raw));
+}
+
+// Gives FOLDED_FRAME for code that several functions share.
+static uint32_t add_file_frame(struct namer *namer, struct raw_frame raw)
+{
+    struct symbolizer *symbolizer = symbolizer_of(namer, raw.module);
+    namer->resolved.count = 0;
+    namer->resolved.function_addr = raw.link_addr;
+    if (symbolizer)
+        symbolizer_resolve(symbolizer, raw.link_addr, &namer->resolved);
+    if (symbolizer && symbolizer_unfold(symbolizer, NULL, &namer->resolved))
+        return remember(&namer->modules.items[raw.module].frames, key_of(raw), FOLDED_FRAME);
+    return add_lasting_frame(namer, raw);
 }
 
 static uint32_t add_frame(struct namer *namer, struct raw_frame raw)
 {
     struct named_module *module = &namer->modules.items[raw.module];
     if (raw.module == MODULE_OF_GAP || raw.module == MODULE_OF_UNKNOWN_CODE)
-        return profile_add_named_frame(namer->profile, PROFILE_NO_MODULE, module->path);
-
-    struct profile_frame frame = {
-        .module = namer_module(namer, raw.module),
-        .link_addr = raw.link_addr,
-        .is_call = raw.is_call,
-    };
-    if (frame.module == NO_INDEX)
-        return NO_INDEX;
-    if (raw.module == MODULE_OF_KERNEL)
-        resolve_in_kernel(namer, raw.link_addr);
-    else
-        resolve_in_file(namer, module, raw.link_addr);
-    return profile_add_resolved_frame(namer->profile, frame, &namer->resolved);
+        return remember(&module->frames, key_of(raw),
+                        profile_add_named_frame(namer->profile, PROFILE_NO_MODULE, module->path));
+    return raw.module == MODULE_OF_KERNEL ? find_kernel_frame(namer, raw)
+                                          : add_file_frame(namer, raw);
 }
 
-uint32_t namer_frame(struct namer *namer, struct raw_frame frame)
+uint32_t namer_frame(struct namer *namer, struct raw_frame frame, const struct raw_frame *caller)
 {
     if (frame.module == MODULE_OF_TRUNCATION)
         return PROFILE_TRUNCATED_FRAME;
-    // No two addresses of one module differ in the top bit alone.
-    uint64_t key = frame.link_addr << 1 | frame.is_call;
-    struct map *frames = &namer->modules.items[frame.module].frames;
-    uint32_t index = map_get(frames, key);
-    if (index != NO_INDEX)
-        return index;
-    index = add_frame(namer, frame);
-    return index != NO_INDEX && map_put(frames, key, index) ? index : NO_INDEX;
+    uint32_t index = map_get(&namer->modules.items[frame.module].frames, key_of(frame));
+    if (index == NO_INDEX)
+        index = add_frame(namer, frame);
+    return index == FOLDED_FRAME ? find_folded_frame(namer, frame, caller) : index;
 }

@@ -22,4 +22,5 @@ void namer_close_module(struct namer *namer, uint32_t module);
 
 // Each gives an index in the profile, or NO_INDEX when memory runs out.
 uint32_t namer_module(struct namer *namer, uint32_t module);
-uint32_t namer_frame(struct namer *namer, struct raw_frame frame);
+// The caller, which may be NULL, tells which of several folded functions ran.
+uint32_t namer_frame(struct namer *namer, struct raw_frame frame, const struct raw_frame *caller);

@@ -38,7 +38,9 @@ static bool post(void *context, struct message message, const struct raw_frame *
 
     recorder->failed = recorder->failed || !batch_add(batch, message, frames);
     size_t size = batch_size_bytes(batch);
-    if (size > FULL_BATCH_BYTES && !recorder->hurried) {
+    // A perf map must be watched from its start.
+    bool is_urgent = size > FULL_BATCH_BYTES || message.kind == MESSAGE_GENERATED_CODE;
+    if (is_urgent && !recorder->hurried) {
         recorder->hurried = true;
         os_monitor_wake_all(recorder->monitor);
     }
@@ -48,13 +50,27 @@ static bool post(void *context, struct message message, const struct raw_frame *
     return posted;
 }
 
+static void wait_for_turn(struct recorder *recorder)
+{
+    uint64_t turn_ns = os_now_ns() + TURN_NS;
+    for (bool is_due = false; !is_due;) {
+        uint64_t watch_ns = builder_watch(recorder->builder);
+        uint64_t wake_ns = watch_ns < turn_ns ? watch_ns : turn_ns;
+        os_monitor_lock(recorder->monitor);
+        uint64_t now_ns = os_now_ns();
+        if (!recorder->hurried && !recorder->finishing && now_ns < wake_ns)
+            os_monitor_wait(recorder->monitor, wake_ns - now_ns);
+        is_due = recorder->hurried || recorder->finishing || os_now_ns() >= turn_ns;
+        os_monitor_unlock(recorder->monitor);
+    }
+}
+
 // Waits for the next turn, and swaps the empty `batch` for the one that has been filling.
 // Gives false if that is the last.
 static bool take_batch(struct recorder *recorder, struct batch *batch)
 {
+    wait_for_turn(recorder);
     os_monitor_lock(recorder->monitor);
-    if (!recorder->hurried && !recorder->finishing)
-        os_monitor_wait(recorder->monitor, TURN_NS);
     struct batch empty = *batch;
     *batch = recorder->filling;
     recorder->filling = empty;

@@ -13,6 +13,7 @@ struct tracked_process {
     enum life life;
     uint64_t end_ns;
     uint32_t pid;
+    bool generates_code;
     bool mid_exec; // it has called exec, and has not yet been seen in its new code
     struct process_code code;
 };
@@ -259,6 +260,11 @@ static void map_module(struct tracker *tracker, const struct event *event)
         return;
     struct code_context code = code_of(tracker, slot);
     check(tracker, process_code_map(&code, &event->module));
+    struct tracked_process *process = &tracker->processes.items[slot];
+    if (!event->module.image && !event->module.path && !process->generates_code) {
+        process->generates_code = true;
+        post(tracker, (struct message){ .kind = MESSAGE_GENERATED_CODE, .slot = slot });
+    }
 }
 
 static void unmap_module(struct tracker *tracker, const struct event *event)
@@ -345,6 +351,7 @@ static void take_sample(struct tracker *tracker, const struct event *event)
     struct message message = { .kind = MESSAGE_SAMPLE, .slot = slot };
     message.sample = (struct sample_message){
         .weight = sample->weight,
+        .taken_ns = sample->copied_ns ? sample->copied_ns : event->time_ns,
         .frame_count = (uint32_t)thread->stack.frames.count - kept_depth,
         .kept_depth = kept_depth,
         .arch = sample->same_stack ? ARCH_UNKNOWN : sample->snapshot.registers.arch,

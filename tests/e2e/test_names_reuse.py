@@ -1,0 +1,92 @@
+"""Code that takes the address of other code gets its own name, or none."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support import compile_program, record, started, statistical, tool
+from support.scenes import only_x86
+
+REUSED = "[generated: address reused]"
+
+
+def remove_map(pid):
+    Path(f"/tmp/perf-{int(pid)}.map").unlink()
+
+
+def record_reuser(folder, *arguments, **options):
+    recording = record(folder, compile_program("names/reuser.c", folder), *arguments, **options)
+    remove_map(recording.stdout)
+    return recording
+
+
+def assert_no_wrong_name(recording):
+    assert recording.count("call_a") and recording.count("call_b")
+    assert recording.count("call_a", "jit_b") == recording.count("call_b", "jit_a") == 0
+
+
+def named_share(recording):
+    return recording.share("jit_a") + recording.share("jit_b")
+
+
+@only_x86
+@pytest.mark.parametrize("source", ["bpf", "perf", "ptrace"])
+def test_a_reused_address_has_the_name_of_its_time(tmp_path, source):
+    recording = record_reuser(tmp_path, "before", 70, 10, source=source)
+    assert_no_wrong_name(recording)
+    with statistical():
+        assert named_share(recording) > 70
+
+
+@only_x86
+@pytest.mark.parametrize("when, period_ms, turns", [
+    ("before", 0.5, 800), ("before", 7, 60), ("after", 150, 4), ("buffered", 25, 20),
+])
+def test_doubt_gives_no_name(tmp_path, when, period_ms, turns):
+    recording = record_reuser(tmp_path, when, period_ms, turns)
+    assert_no_wrong_name(recording)
+    assert recording.count(REUSED)
+
+
+@only_x86
+@pytest.mark.parametrize("when, least_named", [("before", 60), ("buffered", 0)])
+def test_attaching_to_a_runtime_that_reuses_an_address(tmp_path, when, least_named):
+    program = compile_program("names/reuser.c", tmp_path)
+    with started(program, when, 60, 10000, stdout=subprocess.PIPE) as target:
+        pid = target.stdout.readline()
+        while not Path(f"/tmp/perf-{int(pid)}.map").stat().st_size:
+            time.sleep(0.01)
+        recording = record(tmp_path, options=["--pid", int(pid), "--duration", "0.6"])
+    remove_map(pid)
+    assert_no_wrong_name(recording)
+    with statistical():
+        assert named_share(recording) >= least_named
+
+
+def test_kernel_code_that_is_loaded_later(tmp_path):
+    base = 0xffffffffc0000000
+
+    def load(modules, symbols):
+        (tmp_path / "modules").write_text("".join(
+            f"{name} 4096 0 - Live {base + offset:#x}\n" for name, offset in modules.items()))
+        (tmp_path / "kallsyms").write_text("ffffffff81000000 T startup\n" + "".join(
+            f"{base + offset:x} t {name}\t[{module}]\n" for offset, name, module in symbols))
+        time.sleep(0.02)  # one check of the modules serves for a moment
+
+    def name_at(offset):
+        print(f"{base + offset:x}", file=namer.stdin, flush=True)
+        frames = json.loads(namer.stdout.readline())[1:]
+        return frames[0][0] if frames else None
+
+    early = [(0, "early_work", "early"), (0x8000, "bpf_prog_0123_filter", "bpf")]
+    load({"early": 0}, early)
+    with started(tool("name_addresses"), "--kernel", tmp_path / "kallsyms",
+                 stdin=subprocess.PIPE, stdout=subprocess.PIPE) as namer:
+        assert [name_at(0x10), name_at(0x2010), name_at(0x9000)] == ["early_work", None, None]
+        load({"early": 0, "late": 0x2000}, [*early, (0x2000, "late_work", "late")])
+        assert name_at(0x2010) == "late_work"
+        load({"other": 0}, [(0, "other_work", "other")])
+        assert [name_at(0x10), name_at(0x2010)] == ["other_work", None]
