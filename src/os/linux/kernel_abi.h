@@ -1,6 +1,6 @@
 // The parts of the kernel's interface that we use and that older headers lack. A build against
 // such headers still uses them wherever the running kernel has them. The oldest that we build with
-// are those of RHEL 7 and of Linux 4.17.
+// are RHEL 7's; `make test-toolchains` tries them.
 #pragma once
 
 // These come first, so that a name below can stand in for an enumerator of theirs.
