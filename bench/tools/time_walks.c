@@ -71,7 +71,7 @@ __attribute__((noinline)) static int time_walks(void)
     void *addresses[MAX_FRAMES];
     size_t count;
     double start_ns = cpu_ns();
-    enum unwind_end end = unwind_walk(&code, &snapshot, frames, MAX_FRAMES, &count);
+    enum unwind_end end = unwind_walk(&code, &snapshot, NULL, frames, MAX_FRAMES, &count);
     double first_ns = cpu_ns() - start_ns;
     if (end != UNWIND_ROOT || backtrace(addresses, MAX_FRAMES) != (int)count)
         exit(1);
@@ -81,7 +81,7 @@ __attribute__((noinline)) static int time_walks(void)
     for (int round = 0; round < ROUNDS; round++) {
         start_ns = cpu_ns();
         for (int i = 0; i < WALKS; i++)
-            unwind_walk(&code, &snapshot, frames, MAX_FRAMES, &count);
+            unwind_walk(&code, &snapshot, NULL, frames, MAX_FRAMES, &count);
         keep_least(&cached_ns, (cpu_ns() - start_ns) / WALKS);
         start_ns = cpu_ns();
         for (int i = 0; i < WALKS / 20; i++)

@@ -26,17 +26,17 @@ static bool is_root(const struct code_map *code, enum arch arch, const struct un
     struct unwind_frame frames[2];
     size_t count = 0;
     return arch != ARCH_UNKNOWN &&
-           unwind_walk(code, &snapshot, frames, COUNT_OF(frames), &count) == UNWIND_ROOT;
+           unwind_walk(code, &snapshot, NULL, frames, COUNT_OF(frames), &count) == UNWIND_ROOT;
 }
 
 static enum unwind_end walk_user_code(const struct sample_event *sample,
-                                      const struct code_map *code, struct unwind_frame *frames,
-                                      size_t *count)
+                                      const struct code_map *code, struct code_reader *reader,
+                                      struct unwind_frame *frames, size_t *count)
 {
     if (sample->kernel_only)
         return UNWIND_ROOT;
     if (sample->snapshot.registers.arch != ARCH_UNKNOWN && sample->user_depth == 0)
-        return unwind_walk(code, &sample->snapshot, frames, MAX_STACK_DEPTH, count);
+        return unwind_walk(code, &sample->snapshot, reader, frames, MAX_STACK_DEPTH, count);
     take_user_chain(sample, code, frames, count);
     bool is_whole = *count && is_root(code, sample->user_chain_arch, &frames[*count - 1]);
     return is_whole ? UNWIND_ROOT : UNWIND_NO_RULE;
@@ -88,7 +88,9 @@ bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const st
         return false;
     struct unwind_frame *walked = scratch->walked.items;
     size_t user_depth = 0;
-    stack->end = walk_user_code(sample, code, walked, &user_depth);
+    scratch->code_reader.pid = event->pid;
+    scratch->code_reader.time_ns = event->time_ns;
+    stack->end = walk_user_code(sample, code, &scratch->code_reader, walked, &user_depth);
     if (mid_exec && sample->kernel_depth && user_depth <= 1 && stack->end != UNWIND_ROOT) {
         user_depth = 0;
         stack->end = UNWIND_ROOT;
@@ -116,6 +118,7 @@ bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const st
 void stack_scratch_fini(struct stack_scratch *scratch)
 {
     vector_fini(&scratch->walked);
+    code_reader_fini(&scratch->code_reader);
 }
 
 void raw_stack_fini(struct raw_stack *stack)

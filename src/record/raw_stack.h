@@ -21,6 +21,7 @@ void raw_stack_prefetch(const struct raw_stack *earlier, const struct thread_sna
 // Room to work in. Zeroed, it is empty.
 struct stack_scratch {
     VECTOR(struct unwind_frame) walked;
+    struct code_reader code_reader;
 };
 
 void stack_scratch_fini(struct stack_scratch *scratch);

@@ -53,6 +53,7 @@ struct interpreter {
     struct row initial;
     struct row remembered[MAX_REMEMBERED_STATES];
     size_t remembered_count;
+    uint64_t ever_saved; // bit N is set once column N has been saved
 };
 
 // Our column for a DWARF register, or RULE_COLUMNS for one that cannot lead to a caller.
@@ -87,8 +88,11 @@ static int32_t skip_expression(struct interpreter *in)
 static void place(struct interpreter *in, uint64_t number, enum rule_place where, uint64_t value)
 {
     unsigned column = column_of(in, number);
-    if (column < RULE_COLUMNS)
-        rule_set(&in->row.rule, column, where, narrow(in, value));
+    if (column == RULE_COLUMNS)
+        return;
+    rule_set(&in->row.rule, column, where, narrow(in, value));
+    if (where == PLACE_SAVED)
+        in->ever_saved |= UINT64_C(1) << column;
 }
 
 static void restore(struct interpreter *in, uint64_t number)
@@ -235,6 +239,13 @@ static bool run_until(struct interpreter *in, struct cursor program, uint64_t li
     return !in->code.failed;
 }
 
+// These registers carry an exception to its handler. No ordinary function saves them.
+static bool has_saved_eh_data(const struct interpreter *in)
+{
+    unsigned second = in->cfi->image->arch == ARCH_X86 ? X86_EDX : 1;
+    return (in->ever_saved & 1) && (in->ever_saved >> second & 1);
+}
+
 static bool finish_rule(const struct interpreter *in, struct unwind_rule *rule)
 {
     *rule = in->row.rule;
@@ -248,6 +259,8 @@ static bool finish_rule(const struct interpreter *in, struct unwind_rule *rule)
         rule->flags |= RULE_DEBUG_FRAME;
     if (in->entry->is_signal_frame)
         rule->flags |= RULE_INTERRUPTS | RULE_TRAMPOLINE;
+    else if (has_saved_eh_data(in))
+        rule->flags |= RULE_SAVES_EH_DATA;
     if (in->row.cfa_expression) {
         rule->flags |= RULE_CFA_EXPRESSION;
         rule->cfa_register = 0;
@@ -266,6 +279,7 @@ bool cfi_entry_rule(const struct cfi *cfi, const struct cfi_entry *entry, uint64
     in.entry = entry;
     in.location = entry->start_addr;
     in.remembered_count = 0;
+    in.ever_saved = 0;
     in.row = (struct row){ .rule = { .kind = RULE_STEP, .cfa_register = NO_REGISTER } };
     in.initial = in.row;
     if (!run_until(&in, entry->initial_program, link_addr))

@@ -10,6 +10,8 @@ enum outcome {
     OUTCOME_NO_REGISTER, // it needs a register whose value is unknown
     OUTCOME_NO_MEMORY,   // it needs bytes that were not copied
     OUTCOME_NO_RULE,
+    OUTCOME_OTHER_STACK,
+    OUTCOME_NONLOCAL_JUMP,
     OUTCOME_INVALID,
 };
 

@@ -264,7 +264,7 @@ static void apply_shape(const struct frame_flow *flow, const struct frame_shape 
         has_slot(rule, RULE_RETURN, shape->return_slot) && has_slot(rule, fp, shape->fp_slot))
         return;
 
-    uint8_t flags = rule->kind == RULE_NONE ? RULE_INFERRED : rule->flags;
+    uint32_t flags = rule->kind == RULE_NONE ? RULE_INFERRED : rule->flags;
     rule_init(rule, arch, cfa_register, cfa_offset);
     rule->flags = flags;
     if (!is_empty(flow, shape))

@@ -3,13 +3,10 @@
 #include "unwind/step.h"
 
 #include "unwind/landmarks.h"
-#include "unwind/scan.h"
 #include "unwind/stack_memory.h"
 
 // How far up a frame we look for the return address of a function that made no record.
 enum { MAX_HIDDEN_CALLER_WORDS = 32 };
-
-enum { GENERATED_CODE_WINDOW_SIZE = 512 };
 
 // A register that points further than this from the stack pointer holds something else.
 enum { LARGEST_LIKELY_FRAME_SIZE = 64 << 10 };
@@ -25,8 +22,8 @@ static bool share_an_image(const struct frame *a, const struct frame *b)
     return frame_has_table(a) && frame_has_table(b) && a->region->table == b->region->table;
 }
 
-static enum outcome follow_record(const struct walk *walk, const struct frame *frame,
-                                  struct frame *caller)
+enum outcome step_by_record(const struct walk *walk, const struct frame *frame,
+                            struct frame *caller)
 {
     unsigned fp = arch_frame_pointer(walk->arch);
     if (!registers_has(&frame->registers, fp))
@@ -48,7 +45,7 @@ static enum outcome follow_record(const struct walk *walk, const struct frame *f
         return outcome == OUTCOME_INVALID ? OUTCOME_NO_RULE : outcome;
     // Where the function saved its other registers is not known.
     caller->registers.known &= UINT32_C(1) << fp | UINT32_C(1) << arch_stack_pointer(walk->arch);
-    caller->sp_is_bound = walk->arch == ARCH_ARM64;
+    caller->sp_is_bound = walk->arch == ARCH_ARM64 || !frame_has_table(caller);
     return OUTCOME_DONE;
 }
 
@@ -73,9 +70,9 @@ static enum owner find_owner(const struct frame *frame, const struct frame *call
     return is_inside ? OWNER_THIS : OWNER_OTHER;
 }
 
-// Whether `hidden`, a return address that lies below the record, may be the frame's true one.
-static bool may_be_caller(const struct frame *frame, const struct frame *caller,
-                          const struct frame *hidden)
+// Whether `hidden`, a return address that lies below the record, is likely the frame's true one.
+static bool is_likely_caller(const struct frame *frame, const struct frame *caller,
+                             const struct frame *hidden)
 {
     // Compiled code reaches generated code by an indirect call.
     if (!frame_has_table(frame))
@@ -87,35 +84,59 @@ static bool may_be_caller(const struct frame *frame, const struct frame *caller,
            (callee_addr > owner_addr || owner_addr > frame_link_addr(frame));
 }
 
-static bool hides_caller(const struct walk *walk, const struct frame *frame,
-                         const struct frame *caller)
+// Whether it could be the true one at all, and is not surely left over from an earlier call.
+static bool is_possible_caller(const struct frame *frame, const struct frame *hidden)
 {
-    uint64_t record_addr = frame->registers.values[arch_frame_pointer(walk->arch)];
-    uint64_t slot_addr = frame_sp(frame);
-    struct frame hidden = { .registers.arch = walk->arch };
-    for (int i = 0; i < MAX_HIDDEN_CALLER_WORDS && slot_addr < record_addr; i++) {
-        uint64_t word;
-        if (stack_read_word(walk->snapshot, slot_addr, &word) &&
-            frame_enter(walk, word, true, &hidden) && may_be_caller(frame, caller, &hidden))
-            return true;
-        slot_addr += arch_pointer_size(walk->arch);
-    }
-    return false;
+    // HotSpot's adapters leave a copy. Recursion has another return address further out.
+    if (frame->is_call && hidden->registers.pc == frame->registers.pc)
+        return false;
+    if (!frame_has_table(frame))
+        return !frame_callee(hidden);
+    return find_owner(frame, hidden) != OWNER_OTHER;
 }
 
-static enum outcome step_by_checked_record(const struct walk *walk, const struct frame *frame,
-                                           struct frame *caller)
+enum hidden_caller { HIDDEN_NONE, HIDDEN_POSSIBLE, HIDDEN_LIKELY };
+
+// A function that made no record has its return address somewhere below the one that it found.
+static enum hidden_caller find_hidden_caller(const struct walk *walk, const struct frame *frame,
+                                             uint64_t slot_addr, const struct frame *caller)
 {
-    enum outcome outcome = follow_record(walk, frame, caller);
-    if (outcome != OUTCOME_DONE || (!frame_has_table(frame) && !has_table_rule(caller)))
+    uint64_t record_addr = frame->registers.values[arch_frame_pointer(walk->arch)];
+    bool is_within_generated = !frame_has_table(frame) && !has_table_rule(caller);
+    enum hidden_caller found = HIDDEN_NONE;
+    struct frame hidden = { .registers.arch = walk->arch };
+    for (int i = 0; slot_addr < record_addr; i++, slot_addr += arch_pointer_size(walk->arch)) {
+        bool may_be_likely = i < MAX_HIDDEN_CALLER_WORDS && !is_within_generated;
+        uint64_t word;
+        if (found != HIDDEN_NONE && !may_be_likely)
+            break;
+        if (!stack_read_word(walk->snapshot, slot_addr, &word))
+            return HIDDEN_POSSIBLE;
+        if (!frame_enter(walk, word, true, &hidden))
+            continue;
+        if (may_be_likely && is_likely_caller(frame, caller, &hidden))
+            return HIDDEN_LIKELY;
+        if (is_possible_caller(frame, &hidden))
+            found = HIDDEN_POSSIBLE;
+    }
+    return found;
+}
+
+enum outcome step_by_checked_record(const struct walk *walk, const struct frame *frame,
+                                    uint64_t lowest_slot_addr, struct frame *caller)
+{
+    enum outcome outcome = step_by_record(walk, frame, caller);
+    if (outcome != OUTCOME_DONE)
         return outcome;
     enum owner owner = find_owner(frame, caller);
     if (owner == OWNER_THIS)
         return OUTCOME_DONE;
     // Where the code's own table has just proved wrong, only proof will do.
-    if (owner == OWNER_OTHER || has_table_rule(frame) || hides_caller(walk, frame, caller))
+    if (owner == OWNER_OTHER || has_table_rule(frame))
         return OUTCOME_NO_RULE;
-    return OUTCOME_DONE;
+    enum hidden_caller hidden = find_hidden_caller(walk, frame, lowest_slot_addr, caller);
+    caller->follows_gap = hidden != HIDDEN_NONE;
+    return hidden == HIDDEN_LIKELY ? OUTCOME_NO_RULE : OUTCOME_DONE;
 }
 
 // A function that has been interrupted may be in its prologue or epilogue, or have neither. Its
@@ -129,7 +150,7 @@ static enum outcome step_from_interrupted_arm64(const struct walk *walk, const s
     struct unwind_rule rule;
     struct frame nearest;
     rule_init(&rule, ARCH_ARM64, ARM64_SP, 0);
-    enum outcome by_record = step_by_checked_record(walk, frame, caller);
+    enum outcome by_record = step_by_checked_record(walk, frame, frame_sp(frame), caller);
     if (step_by_rule(walk, frame, &rule, &nearest) != OUTCOME_DONE)
         return by_record;
     if (by_record == OUTCOME_DONE && caller->registers.pc == nearest.registers.pc)
@@ -160,7 +181,7 @@ static enum outcome step_from_interrupted_x86(const struct walk *walk, const str
     struct unwind_rule rule;
     struct frame nearest;
     rule_init(&rule, walk->arch, arch_stack_pointer(walk->arch), (1 + has_pushed) * word_size);
-    enum outcome by_record = step_by_checked_record(walk, frame, caller);
+    enum outcome by_record = step_by_checked_record(walk, frame, frame_sp(frame), caller);
     if (step_by_rule(walk, frame, &rule, &nearest) != OUTCOME_DONE)
         return by_record;
 
@@ -170,38 +191,19 @@ static enum outcome step_from_interrupted_x86(const struct walk *walk, const str
             (frame_callee(&nearest) || (has_table_rule(&nearest) && is_within_generated)))
             return by_record;
         if (by_record == OUTCOME_DONE)
-            return OUTCOME_NO_RULE;
+            return caller->follows_gap ? OUTCOME_DONE : OUTCOME_NO_RULE;
     }
     *caller = nearest;
     return OUTCOME_DONE;
 }
 
-// The code is read some time after the sample, so the result is checked like any other.
-static bool step_by_generated_code(const struct walk *walk, const struct frame *frame,
-                                   struct frame *caller)
-{
-    const struct thread_snapshot *snapshot = walk->snapshot;
-    uint8_t code[GENERATED_CODE_WINDOW_SIZE];
-    size_t size = snapshot->read_code(snapshot->tid, frame->registers.pc, code, sizeof code);
-    if (size == 0)
-        return false;
-    struct unwind_rule rule;
-    scan_loose_code(walk->arch, (struct bytes){ code, size }, frame->registers.pc, &rule);
-    if (rule.kind == RULE_STEP)
-        return step_by_rule(walk, frame, &rule, caller) == OUTCOME_DONE;
-    // With neither a prologue nor a return in sight, it is in the body of a function.
-    return rule.kind == RULE_FRAME_POINTER && size == sizeof code &&
-           step_by_checked_record(walk, frame, caller) == OUTCOME_DONE;
-}
-
 enum outcome step_by_frame_pointer(const struct walk *walk, const struct frame *frame,
                                    struct frame *caller)
 {
+    if (frame_has_table(frame) && rule_proves_record(frame_rule(frame)))
+        return step_by_record(walk, frame, caller);
     if (frame->is_call || has_table_rule(frame))
-        return step_by_checked_record(walk, frame, caller);
-    if (frame->region && !frame->region->table && walk->snapshot->read_code &&
-        step_by_generated_code(walk, frame, caller))
-        return OUTCOME_DONE;
+        return step_by_checked_record(walk, frame, frame_sp(frame), caller);
     if (walk->arch == ARCH_ARM64)
         return step_from_interrupted_arm64(walk, frame, caller);
     return step_from_interrupted_x86(walk, frame, caller);

@@ -4,12 +4,11 @@
 
 enum { FLAG_TOP_FRAME = 1, FLAG_WRITES_SP = 2, MAX_GO_FRAME_SIZE = 1 << 30 };
 
-static bool is_root(const struct go_frame *frame)
+static bool is_root(const struct go_frame *frame, bool is_call)
 {
-    // These two leave their goroutine for good, and start afresh at the top of the scheduler's
-    // stack.
-    if (strcmp(frame->name, "runtime.mcall") == 0 || strcmp(frame->name, "runtime.morestack") == 0)
-        return true;
+    // It parks its goroutine, and starts afresh at the top of the scheduler's stack.
+    if (strcmp(frame->name, "runtime.mcall") == 0)
+        return is_call;
     // Go's own tracebacks end at a signal handler. Ours go on into the interrupted code.
     return (frame->flags & FLAG_TOP_FRAME) && strcmp(frame->name, "runtime.sigtramp") != 0;
 }
@@ -37,12 +36,15 @@ bool go_find_rule(const struct go_table *table, enum arch arch, uint64_t link_ad
     struct go_frame frame;
     if (!go_table_frame(table, link_addr, &frame) || frame.sp_delta > MAX_GO_FRAME_SIZE)
         return false;
-    if (is_root(&frame)) {
+    if (is_root(&frame, is_call)) {
         rule_init_kind(rule, RULE_ROOT);
     } else if (frame.flags & FLAG_WRITES_SP) {
         // It may be on another stack by now. Its frame record, if it made one, is on the old one.
-        bool has_record = arch == ARCH_X86_64 && is_call && frame.sp_delta > 0;
-        rule_init_kind(rule, has_record ? RULE_FRAME_POINTER : RULE_NONE);
+        if (arch == ARCH_X86_64 && is_call && frame.sp_delta > 0)
+            rule_init_frame_pointer(rule, arch);
+        else
+            rule_init_kind(rule, RULE_NONE);
+        rule->flags = RULE_OTHER_STACK;
     } else {
         make_step_rule(&frame, arch, is_call, rule);
         // A signal handler makes the interrupted code seem to have called this.

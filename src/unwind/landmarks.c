@@ -11,6 +11,7 @@
 
 enum { X86_MAX_CALL_SIZE = 7, ARM64_CALL_SIZE = 4 };
 enum { MAX_START_INSTRUCTIONS = 48, CLONE_WINDOW_SIZE = 40, MAX_STUB_SIZE = 24 };
+enum { MAX_EMPTY_FUNCTION_SIZE = 16 };
 
 static bool code_is(const struct image *image, uint64_t link_addr, struct bytes code)
 {
@@ -124,6 +125,18 @@ bool landmark_signal_rule(const struct image *image, uint64_t link_addr, struct 
     return false;
 }
 
+unsigned landmark_sigreturn_size(const struct image *image, uint64_t link_addr)
+{
+    enum { X86_SYSTEM_CALL_SIZE = 2, ARM64_SYSTEM_CALL_SIZE = 4 };
+    for (size_t i = 0; image->format == IMAGE_ELF && i < COUNT_OF(SIGNAL_TRAMPOLINES); i++) {
+        const struct signal_trampoline *trampoline = &SIGNAL_TRAMPOLINES[i];
+        if (trampoline->arch == image->arch && trampoline->position == 0 &&
+            code_is(image, link_addr - trampoline->code.size, trampoline->code))
+            return image->arch == ARCH_ARM64 ? ARM64_SYSTEM_CALL_SIZE : X86_SYSTEM_CALL_SIZE;
+    }
+    return 0;
+}
+
 bool landmark_is_context_exit(const struct image *image, uint64_t link_addr)
 {
     // glibc's drops the arguments, whose extent is in a saved register. On arm64 its table says so.
@@ -234,6 +247,13 @@ bool landmark_is_stub(const struct image *image, uint64_t link_addr)
 {
     struct straight_run run = run_straight(image, link_addr);
     return run.end_addr - link_addr <= MAX_STUB_SIZE && !run.returns && !run.first_call_end_addr;
+}
+
+bool landmark_is_empty_function(const struct image *image, uint64_t link_addr)
+{
+    struct straight_run run = run_straight(image, link_addr);
+    return run.end_addr - link_addr <= MAX_EMPTY_FUNCTION_SIZE && run.returns &&
+           !run.first_call_end_addr && !landmark_is_address_thunk(image, link_addr);
 }
 
 bool landmark_is_address_thunk(const struct image *image, uint64_t link_addr)

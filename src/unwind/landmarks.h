@@ -11,6 +11,9 @@ bool landmark_follows_call(const struct image *image, uint64_t return_addr, uint
 // The code that a signal handler returns to.
 bool landmark_signal_rule(const struct image *image, uint64_t link_addr, struct unwind_rule *rule);
 
+// The size of a signal trampoline's system call, if one ends at `link_addr`; otherwise 0.
+unsigned landmark_sigreturn_size(const struct image *image, uint64_t link_addr);
+
 // The code that the first function of a makecontext coroutine returns to.
 bool landmark_is_context_exit(const struct image *image, uint64_t link_addr);
 
@@ -25,6 +28,9 @@ uint64_t landmark_skip_thunk(const struct image *image, uint64_t link_addr);
 
 // Code that soon jumps elsewhere, as a PLT entry or a wrapper does.
 bool landmark_is_stub(const struct image *image, uint64_t link_addr);
+
+// A function that does nothing but return.
+bool landmark_is_empty_function(const struct image *image, uint64_t link_addr);
 
 // A function that only gives 32-bit code its own address.
 bool landmark_is_address_thunk(const struct image *image, uint64_t link_addr);

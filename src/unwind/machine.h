@@ -51,6 +51,7 @@ struct flow {
     enum flow_kind kind;
     uint64_t target_addr; // 0 if it is computed
     uint16_t popped_size; // of the arguments that a return removes
+    struct value target;  // of a computed jump on x86
 };
 
 void machine_init(struct machine *machine, const struct image *image, uint64_t link_addr);

@@ -24,17 +24,34 @@ void paths_free(struct paths *paths)
     free(paths);
 }
 
+static uint32_t visited_key(uint64_t link_addr)
+{
+    return (uint32_t)link_addr + 1;
+}
+
+// The slot that holds the address, or else the empty one where it would go.
+static size_t visited_slot(const struct paths *paths, uint64_t link_addr)
+{
+    uint32_t key = visited_key(link_addr);
+    size_t slot = hash_u64(key) % COUNT_OF(paths->visited);
+    while (paths->visited[slot] && paths->visited[slot] != key)
+        slot = (slot + 1) % COUNT_OF(paths->visited);
+    return slot;
+}
+
+bool paths_have_visited(const struct paths *paths, uint64_t link_addr)
+{
+    return paths->visited[visited_slot(paths, link_addr)] != 0;
+}
+
 static bool visit(struct paths *paths, uint64_t link_addr)
 {
     if (link_addr < paths->start_addr || link_addr >= paths->end_addr)
         return false;
-    uint32_t key = (uint32_t)link_addr + 1;
-    size_t slot = hash_u64(key) % COUNT_OF(paths->visited);
-    for (; paths->visited[slot]; slot = (slot + 1) % COUNT_OF(paths->visited)) {
-        if (paths->visited[slot] == key)
-            return false;
-    }
-    paths->visited[slot] = key;
+    uint32_t *entry = &paths->visited[visited_slot(paths, link_addr)];
+    if (*entry)
+        return false;
+    *entry = visited_key(link_addr);
     return true;
 }
 

@@ -32,5 +32,7 @@ void paths_free(struct paths *paths);
 // Moves to the next instruction to be run, on another path if need be. False when none is left.
 bool paths_advance(struct paths *paths);
 
+bool paths_have_visited(const struct paths *paths, uint64_t link_addr);
+
 // Runs that instruction. The machine then shows its effect, and is at the address that comes next.
 struct flow paths_execute(struct paths *paths);

@@ -36,6 +36,23 @@ enum rule_flag {
     RULE_AFTER_CLONE = 1 << 5,    // a new thread starts here, with zero as the call's result
     RULE_ZERO_IS_ROOT = 1 << 6,   // a return address of zero ends the stack, as on Windows
     RULE_SEARCHES = 1 << 7,       // `cfa_offset` leaves out any arguments that have been pushed
+    RULE_UNCHECKED = 1 << 8,      // from CFI, which may be written by hand, and not yet borne out
+    RULE_OTHER_STACK = 1 << 9,    // the callers are on another stack, so failure is no fault
+    RULE_NONLOCAL_JUMP = 1 << 10, // a longjmp or a throw has overwritten the way to the caller
+    RULE_SAVES_EH_DATA = 1 << 11, // the function has saved the registers that pass an exception on
+    RULE_AFTER_SIGRETURN = 1 << 12, // the address follows a signal trampoline's system call
+    RULE_POPS_ARGUMENTS = 1 << 13,  // the return leaves the stack pointer above the CFA
+};
+
+// How well a rule that was worked out from instructions is founded, from worst to best.
+enum evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_COMPUTED_JUMP, // it holds if the jump is a tail call
+    EVIDENCE_FRAME_USE,     // after a call, the code loads its locals through the frame pointer
+    EVIDENCE_NO_RECORD,     // the function returns without restoring the frame pointer
+    EVIDENCE_FRAME_RECORD,  // a frame record is built or taken down
+    EVIDENCE_OTHER_STACK,   // the code returns through a stack of its own
+    EVIDENCE_RETURN,
 };
 
 // The return address is one more column after the registers.
@@ -47,10 +64,17 @@ struct unwind_rule {
     int32_t values[RULE_COLUMNS];
     uint8_t places[RULE_COLUMNS]; // enum rule_place
     uint8_t kind;                 // enum rule_kind
-    uint8_t flags;                // enum rule_flag
+    uint8_t evidence;             // enum evidence
     uint8_t cfa_register;
+    uint32_t flags;           // enum rule_flag
     uint32_t function_offset; // with RULE_SEARCHES: the function's, from the image's base
 };
+
+// Whether the instructions have shown that the frame pointer points at the function's own record.
+static inline bool rule_proves_record(const struct unwind_rule *rule)
+{
+    return rule->kind == RULE_FRAME_POINTER && rule->evidence != EVIDENCE_NONE;
+}
 
 // DWARF numbers from here on are vector registers and the like.
 static inline unsigned arch_register_count(enum arch arch)

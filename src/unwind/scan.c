@@ -4,23 +4,17 @@
 
 #include "unwind/landmarks.h"
 #include "unwind/paths.h"
+#include "unwind/prologue.h"
 #include "unwind/x86_opcodes.h"
 
 enum { FUNCTION_ALIGNMENT = 16, MAX_SWITCH_SIZE = 40 };
 enum { X86_PLT_HEADER_SIZE = 16, ARM64_PLT_HEADER_SIZE = 32, PLT_RESOLVER_ARGUMENTS = 2 };
 
-// How well a rule is founded, from worst to best.
-enum evidence {
-    EVIDENCE_NONE,
-    EVIDENCE_COMPUTED_JUMP, // it holds if the jump is a tail call
-    EVIDENCE_NO_RECORD,     // the function returns without restoring the frame pointer
-    EVIDENCE_FRAME_RECORD,  // a frame record is built or taken down
-    EVIDENCE_RETURN,
-};
-
 struct finding {
-    enum evidence evidence;
-    struct unwind_rule *rule;
+    struct unwind_rule *rule; // the best so far
+    struct cfi *cfi;          // only for code that it leaves out
+    bool is_call;
+    uint32_t return_registers; // as scan_generated_code gives them
 };
 
 static struct value *frame_pointer(struct machine *machine)
@@ -84,9 +78,9 @@ static bool rule_at_return(struct path *path, struct unwind_rule *rule)
 
 static void offer(struct finding *finding, enum evidence evidence, const struct unwind_rule *rule)
 {
-    if (evidence > finding->evidence) {
-        finding->evidence = evidence;
+    if (evidence > finding->rule->evidence) {
         *finding->rule = *rule;
+        finding->rule->evidence = (uint8_t)evidence;
     }
 }
 
@@ -159,11 +153,28 @@ static bool is_resolver_jump(const struct image *image, uint64_t link_addr)
     return header.link_addr == link_addr && machine_sp(&header)->offset < 0;
 }
 
-static void note_exit(struct path *path, uint64_t link_addr, enum flow_kind kind,
+// Threaded code, such as GHC's, keeps its callers on a stack of its own. It returns by a jump
+// through the frame pointer, which no tail call can do, and leaves by a jump into the middle of the
+// function that started it.
+static bool is_threaded_exit(const struct paths *paths, uint64_t link_addr, struct flow flow,
+                             struct cfi *cfi)
+{
+    const struct machine *machine = &paths->current.machine;
+    enum arch arch = machine->image->arch;
+    if (flow.kind == FLOW_COMPUTED_JUMP)
+        return flow.target.kind == VALUE_LOADED && flow.target.base == arch_frame_pointer(arch) &&
+               machine->registers[arch_frame_pointer(arch)].kind == VALUE_REGISTER;
+    struct cfi_entry entry;
+    return flow.kind == FLOW_RETURN && machine->registers[arch_stack_pointer(arch)].offset > 0 &&
+           cfi_find_entry(cfi, link_addr, &entry) && !paths_have_visited(paths, entry.start_addr);
+}
+
+static void note_exit(struct path *path, uint64_t link_addr, struct flow flow,
                       struct finding *finding)
 {
     struct machine *machine = &path->machine;
     enum arch arch = machine->image->arch;
+    enum flow_kind kind = flow.kind;
     if (kind != FLOW_RETURN && is_resolver_jump(machine->image, link_addr)) {
         *machine_sp(machine) =
             value_add(*machine_sp(machine), PLT_RESOLVER_ARGUMENTS * word_size(machine));
@@ -172,6 +183,7 @@ static void note_exit(struct path *path, uint64_t link_addr, enum flow_kind kind
 
     struct unwind_rule rule;
     if (rule_at_return(path, &rule)) {
+        rule.flags |= flow.popped_size && arch == ARCH_X86_64 ? RULE_POPS_ARGUMENTS : 0;
         offer(finding, kind == FLOW_COMPUTED_JUMP ? EVIDENCE_COMPUTED_JUMP : EVIDENCE_RETURN,
               &rule);
     } else if (kind == FLOW_RETURN && machine_sp(machine)->kind == VALUE_UNKNOWN &&
@@ -197,6 +209,24 @@ static void note_frame_pointer(struct path *path, struct finding *finding)
         *machine_sp(&returning.machine) = value_add(pointer, word_size(machine));
         if (rule_at_return(&returning, &rule))
             offer(finding, EVIDENCE_FRAME_RECORD, &rule);
+    }
+}
+
+// An interpreter's return is out of sight, but it goes back to its frame as soon as a call returns.
+// Code that has made no call may be using its caller's frame, as V8's bytecode handlers do.
+static void note_frame_use(struct machine *machine, struct finding *finding)
+{
+    enum arch arch = machine->image->arch;
+    if (!finding->is_call || finding->rule->evidence >= EVIDENCE_FRAME_USE)
+        return;
+    for (unsigned number = 0; number < arch_register_count(arch); number++) {
+        struct value value = machine->registers[number];
+        if (value.kind != VALUE_LOADED || value.base != arch_frame_pointer(arch) ||
+            value.offset >= 0)
+            continue;
+        struct unwind_rule rule;
+        rule_init_kind(&rule, RULE_FRAME_POINTER);
+        offer(finding, EVIDENCE_FRAME_USE, &rule);
     }
 }
 
@@ -232,10 +262,31 @@ static void take_default_case(struct paths *paths, uint64_t jump_addr)
     }
 }
 
+static void note_return_register(struct value value, struct finding *finding)
+{
+    if (value.kind == VALUE_REGISTER && value.offset == 0)
+        finding->return_registers |= UINT32_C(1) << value.base;
+}
+
+static void note_end(struct paths *paths, uint64_t link_addr, struct flow flow,
+                     struct finding *finding)
+{
+    struct unwind_rule rule;
+    if (finding->cfi && is_threaded_exit(paths, link_addr, flow, finding->cfi)) {
+        rule_init_kind(&rule, RULE_NONE);
+        rule.flags = RULE_OTHER_STACK;
+        offer(finding, EVIDENCE_OTHER_STACK, &rule);
+        return;
+    }
+    note_return_register(flow.target, finding);
+    note_exit(&paths->current, link_addr, flow, finding);
+}
+
 static void search(struct paths *paths, struct finding *finding)
 {
     struct path *path = &paths->current;
-    while (finding->evidence != EVIDENCE_RETURN && paths_advance(paths)) {
+    while (finding->rule->evidence < EVIDENCE_OTHER_STACK && paths_advance(paths)) {
+        size_t old_store_count = path->machine.store_count;
         uint64_t link_addr = path->machine.link_addr;
         struct value old_frame_pointer = *frame_pointer(&path->machine);
         struct flow flow = paths_execute(paths);
@@ -244,16 +295,21 @@ static void search(struct paths *paths, struct finding *finding)
         else if (flow.kind == FLOW_STOP)
             take_default_case(paths, link_addr);
         else if (paths->has_ended)
-            note_exit(path, link_addr, flow.kind, finding);
+            note_end(paths, link_addr, flow, finding);
+        note_frame_use(&path->machine, finding);
+        if (path->machine.store_count > old_store_count)
+            note_return_register(path->machine.stores[old_store_count].content, finding);
         if (path->machine.image->arch != ARCH_ARM64 &&
             !value_equal(old_frame_pointer, *frame_pointer(&path->machine)))
             note_frame_pointer(path, finding);
     }
 }
 
-void scan_rule(const struct image *image, uint64_t link_addr, bool is_call,
-               struct unwind_rule *rule)
+static void scan(const struct image *image, uint64_t link_addr, bool is_call,
+                 struct finding *finding)
 {
+    struct unwind_rule *rule = finding->rule;
+    finding->is_call = is_call;
     struct paths *paths = paths_new(image, link_addr + is_call);
     rule_init_kind(rule, paths ? RULE_FRAME_POINTER : RULE_NONE);
     if (!paths)
@@ -264,18 +320,34 @@ void scan_rule(const struct image *image, uint64_t link_addr, bool is_call,
         machine_forget_scratch_registers(&paths->current.machine);
         note_call(&paths->current, callee_addr);
     }
-    struct finding finding = { EVIDENCE_NONE, rule };
-    search(paths, &finding);
-    rule->flags |= RULE_INFERRED;
+    search(paths, finding);
     paths_free(paths);
+    if (rule->evidence <= EVIDENCE_COMPUTED_JUMP &&
+        prologue_has_made_record(image, link_addr, is_call)) {
+        rule_init_kind(rule, RULE_FRAME_POINTER);
+        rule->evidence = EVIDENCE_FRAME_RECORD;
+    }
+    rule->flags |= RULE_INFERRED;
 }
 
-void scan_loose_code(enum arch arch, struct bytes code, uint64_t runtime_addr,
-                     struct unwind_rule *rule)
+void scan_rule(const struct image *image, uint64_t link_addr, bool is_call,
+               struct unwind_rule *rule)
 {
-    struct image_segment segment = { .link_addr = runtime_addr, .size = code.size, .stored = code };
-    struct image image = { .arch = arch, .segments = { &segment, 1, 1 } };
-    scan_rule(&image, runtime_addr, false, rule);
+    scan(image, link_addr, is_call, &(struct finding){ .rule = rule });
+}
+
+void scan_rule_outside_table(struct cfi *cfi, uint64_t link_addr, bool is_call,
+                             struct unwind_rule *rule)
+{
+    scan(cfi->image, link_addr, is_call, &(struct finding){ .rule = rule, .cfi = cfi });
+}
+
+uint32_t scan_generated_code(const struct image *image, uint64_t link_addr, bool is_call,
+                             struct unwind_rule *rule)
+{
+    struct finding finding = { .rule = rule };
+    scan(image, link_addr, is_call, &finding);
+    return finding.return_registers;
 }
 
 bool scan_frame_size(const struct image *image, uint64_t function_addr, uint64_t end_addr,

@@ -1,8 +1,7 @@
 // Works out from the instructions what no table says.
 #pragma once
 
-#include "image/image.h"
-#include "unwind/rule.h"
+#include "unwind/cfi.h"
 
 // Follows the code from `link_addr` to a return, and gives the rule that this implies: RULE_STEP;
 // RULE_NONE if the function surely has no frame record and its frame's size is hidden; or
@@ -10,9 +9,15 @@
 void scan_rule(const struct image *image, uint64_t link_addr, bool is_call,
                struct unwind_rule *rule);
 
-// The same for code that is in no image, from the first byte of `code`.
-void scan_loose_code(enum arch arch, struct bytes code, uint64_t runtime_addr,
-                     struct unwind_rule *rule);
+// The same for code that `cfi`, its image's table, leaves out. It may be a runtime's threaded code,
+// which gives RULE_NONE with RULE_OTHER_STACK.
+void scan_rule_outside_table(struct cfi *cfi, uint64_t link_addr, bool is_call,
+                             struct unwind_rule *rule);
+
+// The same for generated code. Gives a bit for each register that the code goes on to store on the
+// stack or to jump through, as it would one that held its return address.
+uint32_t scan_generated_code(const struct image *image, uint64_t link_addr, bool is_call,
+                             struct unwind_rule *rule);
 
 // How far the stack pointer has moved down between a function's entry and the instruction at
 // `link_addr`. False if that is not a constant.

@@ -7,6 +7,7 @@
 #include "unwind/compact.h"
 #include "unwind/frame_flow.h"
 #include "unwind/landmarks.h"
+#include "unwind/nonlocal_jump.h"
 #include "unwind/pdata.h"
 #include "unwind/scan.h"
 
@@ -103,6 +104,10 @@ static bool find_table_rule(struct rule_sources *sources, uint64_t link_addr, bo
         arm64_refine_rule(image, entry.start_addr, entry.end_addr, link_addr, rule);
     else if (image->format == IMAGE_MACHO && !is_call && rule->kind == RULE_STEP)
         compact_refine_rule(image, entry.start_addr, entry.end_addr, link_addr, rule);
+    if (rule->kind == RULE_STEP && !(rule->flags & RULE_INTERRUPTS)) {
+        rule->flags |= RULE_UNCHECKED;
+        nonlocal_jump_correct_rule(image, &entry, link_addr, is_call, rule);
+    }
     return true;
 }
 
@@ -154,7 +159,10 @@ static void infer_rule(struct rule_sources *sources, uint64_t link_addr, bool is
         rule_init_kind(rule, RULE_ROOT);
         return;
     }
-    scan_rule(image, link_addr, is_call, rule);
+    if (image->format == IMAGE_ELF)
+        scan_rule_outside_table(&sources->eh_frame, link_addr, is_call, rule);
+    else
+        scan_rule(image, link_addr, is_call, rule);
     // A PDB's frame data knows neither epilogues nor pushed arguments, so the scan is the better.
     struct unwind_rule provided;
     if (rule->kind != RULE_STEP && sources->provider &&
@@ -229,6 +237,8 @@ void sources_find_rule(struct rule_sources *sources, uint64_t link_addr, bool is
         rule_init_kind(rule, RULE_ROOT);
     if (!is_call && landmark_is_after_clone(image, link_addr))
         rule->flags |= RULE_AFTER_CLONE;
+    if (!is_call && landmark_sigreturn_size(image, link_addr))
+        rule->flags |= RULE_AFTER_SIGRETURN;
 }
 
 bool sources_function_range(struct rule_sources *sources, uint64_t link_addr, uint64_t *start_addr,

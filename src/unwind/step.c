@@ -248,6 +248,13 @@ static bool moves_outward(const struct step *step, uint64_t caller_sp)
            stack_find(snapshot, caller_sp, 0) != stack_find(snapshot, sp, 0);
 }
 
+// Whether the CFA is the stack pointer that the caller will have, whatever its conventions.
+static bool gives_exact_sp(const struct unwind_rule *rule)
+{
+    return !(rule->flags & RULE_INFERRED) ||
+           (rule->evidence == EVIDENCE_RETURN && !(rule->flags & RULE_POPS_ARGUMENTS));
+}
+
 enum outcome step_by_rule(const struct walk *walk, const struct frame *frame,
                           const struct unwind_rule *rule, struct frame *caller)
 {
@@ -276,8 +283,10 @@ enum outcome step_by_rule(const struct walk *walk, const struct frame *frame,
          original != pc))
         return OUTCOME_NO_RULE;
 
-    caller->sp_is_bound = false;
-    bool is_caller = moves_outward(&step, frame_sp(caller)) &&
-                     frame_enter(walk, pc, !(rule->flags & RULE_INTERRUPTS), caller);
-    return is_caller ? OUTCOME_DONE : OUTCOME_INVALID;
+    if (!moves_outward(&step, frame_sp(caller)) ||
+        !frame_enter(walk, pc, !(rule->flags & RULE_INTERRUPTS), caller))
+        return OUTCOME_INVALID;
+    caller->sp_is_bound = !frame_has_table(caller) && !gives_exact_sp(rule);
+    caller->follows_gap = false;
+    return OUTCOME_DONE;
 }

@@ -81,7 +81,8 @@ static bool is_near_slot(const struct unwind_rule *rule, unsigned column)
 
 static void summarize_rule(const struct unwind_rule *rule, enum arch arch, struct site *site)
 {
-    const unsigned harmless_flags = RULE_DEBUG_FRAME | RULE_INFERRED | RULE_ZERO_IS_ROOT;
+    const unsigned harmless_flags =
+        RULE_DEBUG_FRAME | RULE_INFERRED | RULE_ZERO_IS_ROOT | RULE_SAVES_EH_DATA;
     unsigned sp = arch_stack_pointer(arch);
     unsigned fp = arch_frame_pointer(arch);
     bool is_no_call = rule->kind == RULE_NOT_A_CALLER || (rule->flags & RULE_TRAMPOLINE);
@@ -150,6 +151,18 @@ struct site *table_add_site(struct unwind_table *table, uint64_t link_addr, unsi
     summarize_rule(&table->rules.items[site.rule], image->arch, &site);
     table->site_count++;
     return insert_site(table, &site);
+}
+
+void table_trust_site(struct unwind_table *table, uint64_t link_addr, unsigned mode)
+{
+    struct site *site = table_site(table, link_addr, mode);
+    struct unwind_rule rule = table->rules.items[site->rule];
+    rule.flags &= ~(uint32_t)RULE_UNCHECKED;
+    uint32_t index = table->rules.count < MAX_RULES ? intern_rule(table, &rule) : 0;
+    if (index == 0)
+        return;
+    site->rule = (uint16_t)index;
+    summarize_rule(&rule, table->sources.image->arch, site);
 }
 
 uint32_t table_frame_size(struct unwind_table *table, uint64_t link_addr, bool is_call)

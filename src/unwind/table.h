@@ -42,6 +42,9 @@ struct unwind_table {
 // Works out a rule that is not in the cache.
 struct site *table_add_site(struct unwind_table *table, uint64_t link_addr, unsigned mode);
 
+// Takes RULE_UNCHECKED off the site's rule, which lets walks take it quickly.
+void table_trust_site(struct unwind_table *table, uint64_t link_addr, unsigned mode);
+
 // The distance from the stack pointer to the CFA, or 0 if it is not a known constant.
 uint32_t table_frame_size(struct unwind_table *table, uint64_t link_addr, bool is_call);
 

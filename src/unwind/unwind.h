@@ -47,8 +47,7 @@ struct thread_snapshot {
     uint64_t pointer_auth_mask; // bits to clear from a return address
 
     // Optional, for a process that is still there. Generated code is in no image, and only its
-    // instructions show whether an interrupted function has its frame. Gives the number of bytes
-    // read.
+    // instructions show where a function has its return address. Gives the number of bytes read.
     size_t (*read_code)(uint32_t tid, uint64_t start_addr, void *bytes, size_t size);
     uint32_t tid;
 };
@@ -76,7 +75,17 @@ enum unwind_end {
     UNWIND_END_COUNT,
 };
 
-// Fills `frames`, leaf first. With cached rules, and no generated code to read, it does not
-// allocate.
+// Reads generated code through `read_code`, and keeps the rules that it finds. Zeroed, it is empty.
+struct code_reader {
+    uint32_t pid; // the caller sets these two before each walk
+    uint64_t time_ns;
+    struct generated_sites *sites;
+};
+
+void code_reader_fini(struct code_reader *reader);
+
+// Fills `frames`, leaf first. Without a `reader` it reads no generated code. With cached rules it
+// does not allocate.
 enum unwind_end unwind_walk(const struct code_map *code, const struct thread_snapshot *snapshot,
-                            struct unwind_frame *frames, size_t capacity, size_t *count);
+                            struct code_reader *reader, struct unwind_frame *frames,
+                            size_t capacity, size_t *count);

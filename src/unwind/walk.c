@@ -1,5 +1,6 @@
 // The walk. Common rules are applied in a tight loop that tracks only the stack and frame pointers;
 // anything else, and anything that fails there, takes the general step.
+#include "unwind/landmarks.h"
 #include "unwind/stack_memory.h"
 #include "unwind/step.h"
 
@@ -12,6 +13,7 @@ struct frame_list {
     struct unwind_frame *frames;
     size_t count;
     size_t capacity;
+    bool has_gap;
 };
 
 static inline uint64_t read_word(const uint8_t *data, size_t size)
@@ -139,20 +141,29 @@ static enum outcome take_general_step(const struct walk *walk, const struct fram
                                       struct frame *caller)
 {
     if (!frame_has_table(frame))
-        return step_by_frame_pointer(walk, frame, caller);
+        return step_from_generated_code(walk, frame, caller);
     const struct unwind_rule *cached = frame_rule(frame);
     if (cached->kind == RULE_ROOT || is_new_thread(frame, cached))
         return OUTCOME_ROOT;
+    if (cached->flags & RULE_NONLOCAL_JUMP)
+        return OUTCOME_NONLOCAL_JUMP;
+    if (cached->flags & RULE_OTHER_STACK) {
+        bool has_record = cached->kind == RULE_STEP;
+        return has_record && step_by_record(walk, frame, caller) == OUTCOME_DONE
+                   ? OUTCOME_DONE
+                   : OUTCOME_OTHER_STACK;
+    }
     if (cached->kind != RULE_STEP)
         return step_without_rule(walk, frame, cached->kind, caller);
 
     struct unwind_rule rule = *cached; // the step may move the cache
     enum outcome outcome = step_by_rule(walk, frame, &rule, caller);
+    if (outcome == OUTCOME_DONE && (rule.flags & RULE_UNCHECKED))
+        step_check_table(walk, frame, caller);
     if (outcome != OUTCOME_INVALID || (rule.flags & RULE_INTERRUPTS))
         return outcome;
     if (!(rule.flags & RULE_INFERRED)) {
-        rule = *table_rule(frame->region->table, frame_link_addr(frame),
-                           SITE_INFERRED | (frame->is_call ? SITE_CALL : SITE_EXACT));
+        rule = *frame_inferred_rule(frame);
         if (rule.kind == RULE_STEP && step_by_rule(walk, frame, &rule, caller) == OUTCOME_DONE)
             return OUTCOME_DONE;
     }
@@ -170,6 +181,21 @@ static bool add_frame(struct frame_list *list, const struct frame *frame)
     return true;
 }
 
+// While the kernel returns from a signal, the pc is past the trampoline. Another function may start
+// there, but a thread that has just entered that has a return address to show for it.
+static void back_into_trampoline(const struct walk *walk, struct frame *leaf)
+{
+    if (!frame_has_table(leaf) || !(frame_rule(leaf)->flags & RULE_AFTER_SIGRETURN))
+        return;
+    struct unwind_rule at_entry;
+    struct frame caller;
+    rule_init(&at_entry, walk->arch, arch_stack_pointer(walk->arch),
+              walk->arch == ARCH_ARM64 ? 0 : (int32_t)arch_pointer_size(walk->arch));
+    if (step_by_rule(walk, leaf, &at_entry, &caller) != OUTCOME_DONE || caller.is_trampoline)
+        leaf->registers.pc -=
+            landmark_sigreturn_size(leaf->region->table->sources.image, frame_link_addr(leaf));
+}
+
 // Gives OUTCOME_DONE if the list fills. `hurried` says whether to take common steps quickly, and on
 // return whether that has cost any registers.
 static enum outcome walk_frames(const struct walk *walk, bool *hurried, struct frame_list *list)
@@ -181,8 +207,10 @@ static enum outcome walk_frames(const struct walk *walk, bool *hurried, struct f
     struct frame *caller = &frames[1];
     *frame = (struct frame){ .registers = walk->snapshot->registers };
     frame_enter(walk, frame->registers.pc, false, frame);
+    back_into_trampoline(walk, frame);
 
     list->count = 0;
+    list->has_gap = false;
     for (int switches = 0; add_frame(list, frame);) {
         if (!registers_has(&frame->registers, arch_stack_pointer(walk->arch)))
             return OUTCOME_NO_REGISTER;
@@ -196,6 +224,8 @@ static enum outcome walk_frames(const struct walk *walk, bool *hurried, struct f
             return outcome;
         if (frame_sp(caller) <= frame_sp(frame) && ++switches > MAX_STACK_SWITCHES)
             return OUTCOME_INVALID;
+        list->frames[list->count - 1].has_gap = caller->follows_gap;
+        list->has_gap |= caller->follows_gap;
         struct frame *callee = frame;
         frame = caller;
         caller = callee;
@@ -204,14 +234,16 @@ static enum outcome walk_frames(const struct walk *walk, bool *hurried, struct f
 }
 
 enum unwind_end unwind_walk(const struct code_map *code, const struct thread_snapshot *snapshot,
-                            struct unwind_frame *frames, size_t capacity, size_t *count)
+                            struct code_reader *reader, struct unwind_frame *frames,
+                            size_t capacity, size_t *count)
 {
     static const enum unwind_end ENDS[] = {
-        [OUTCOME_DONE] = UNWIND_TOO_DEEP,       [OUTCOME_ROOT] = UNWIND_ROOT,
-        [OUTCOME_NO_REGISTER] = UNWIND_NO_RULE, [OUTCOME_NO_MEMORY] = UNWIND_OUT_OF_STACK,
-        [OUTCOME_NO_RULE] = UNWIND_NO_RULE,     [OUTCOME_INVALID] = UNWIND_BAD_FRAME,
+        [OUTCOME_DONE] = UNWIND_TOO_DEEP,           [OUTCOME_ROOT] = UNWIND_ROOT,
+        [OUTCOME_NO_REGISTER] = UNWIND_NO_RULE,     [OUTCOME_NO_MEMORY] = UNWIND_OUT_OF_STACK,
+        [OUTCOME_NO_RULE] = UNWIND_NO_RULE,         [OUTCOME_INVALID] = UNWIND_BAD_FRAME,
+        [OUTCOME_OTHER_STACK] = UNWIND_OTHER_STACK, [OUTCOME_NONLOCAL_JUMP] = UNWIND_NONLOCAL_JUMP,
     };
-    struct walk walk = { code, snapshot, snapshot->registers.arch };
+    struct walk walk = { code, snapshot, snapshot->registers.arch, reader };
     struct frame_list list = { frames, 0, capacity };
     *count = 0;
     if (walk.arch == ARCH_UNKNOWN)
@@ -224,5 +256,5 @@ enum unwind_end unwind_walk(const struct code_map *code, const struct thread_sna
         outcome = walk_frames(&walk, &hurried, &list);
     }
     *count = list.count;
-    return ENDS[outcome];
+    return outcome == OUTCOME_ROOT && list.has_gap ? UNWIND_GAP : ENDS[outcome];
 }

@@ -238,8 +238,10 @@ struct flow x86_execute(struct machine *machine)
         }
         machine_forget_scratch_registers(machine);
         return (struct flow){ .kind = FLOW_CALL, .target_addr = target_addr };
-    case X86_INDIRECT:
-        return (struct flow){ .kind = run_indirect(machine, &in) };
+    case X86_INDIRECT: {
+        struct value target = read_operand(machine, &in);
+        return (struct flow){ .kind = run_indirect(machine, &in), .target = target };
+    }
     case X86_BREAKPOINT:
     case X86_HALT:
     case X86_UNDEFINED:

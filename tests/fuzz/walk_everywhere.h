@@ -43,7 +43,7 @@ static inline void walk_everywhere(struct image *image, struct rule_provider *pr
         size_t count;
         uint64_t start_addr;
         uint64_t end_addr;
-        unwind_walk(&code, &snapshot, frames, COUNT_OF(frames), &count);
+        unwind_walk(&code, &snapshot, NULL, frames, COUNT_OF(frames), &count);
         unwind_function_range(table, code_addr + offset, &start_addr, &end_addr);
     }
     buffer_fini(&stack);

@@ -7,7 +7,8 @@
 //
 //     VIEW wrong|truncated COUNT FUNCTION FIRST_LINK_ADDRESS
 //
-// and then "steps N". A walk is wrong if any frame differs, or if it claims a root that is none.
+// and then "steps N". A walk is wrong if any frame differs, if it skips one without a gap, or if it
+// claims a root that is none. One with a gap counts as truncated.
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -66,6 +67,7 @@ struct stepper {
     struct module modules[MAX_IMAGES];
     struct symbolizer *symbolizers[MAX_IMAGES];
     struct code_map code;
+    struct code_reader reader;
     struct fault faults[MAX_FAULTS];
     size_t fault_count;
     uint64_t steps;
@@ -217,19 +219,29 @@ static void note_fault(struct stepper *stepper, enum view view, bool is_wrong,
         stepper->faults[stepper->fault_count++] = fault;
 }
 
+static bool is_same_frame(const struct unwind_frame *walked, const struct shadow_frame *expected)
+{
+    return walked->runtime_addr + walked->is_call == expected->pc &&
+           !(expected->interrupted && walked->is_call);
+}
+
 static void check_walk(struct stepper *stepper, const struct thread *thread, enum view view,
                        const struct thread_snapshot *snapshot, bool must_be_whole)
 {
     struct unwind_frame frames[MAX_DEPTH];
     size_t count;
-    bool is_whole = unwind_walk(&stepper->code, snapshot, frames, MAX_DEPTH, &count) == UNWIND_ROOT;
-    bool is_wrong = count > thread->depth + 1 || (is_whole && count <= thread->depth);
+    struct code_reader *reader = snapshot->read_code ? &stepper->reader : NULL;
+    enum unwind_end end = unwind_walk(&stepper->code, snapshot, reader, frames, MAX_DEPTH, &count);
+    size_t depth = thread->depth;
+    bool is_wrong = false;
     for (size_t i = 1; i < count && !is_wrong; i++) {
-        const struct shadow_frame *expected = &thread->shadow[thread->depth - i];
-        is_wrong = frames[i].runtime_addr + frames[i].is_call != expected->pc ||
-                   (expected->interrupted && frames[i].is_call);
+        while (frames[i - 1].has_gap && depth > 1 &&
+               !is_same_frame(&frames[i], &thread->shadow[depth - 1]))
+            depth--;
+        is_wrong = depth == 0 || !is_same_frame(&frames[i], &thread->shadow[--depth]);
     }
-    if (is_wrong || (must_be_whole && !is_whole))
+    is_wrong |= end == UNWIND_ROOT && depth > 0;
+    if (is_wrong || (must_be_whole && end != UNWIND_ROOT))
         note_fault(stepper, view, is_wrong, &frames[0]);
 }
 
@@ -264,7 +276,7 @@ static void seed_shadow(struct stepper *stepper, struct thread *thread)
     struct thread_snapshot snapshot = { thread->registers, &stack, 1, 0 };
     struct unwind_frame frames[MAX_DEPTH];
     size_t count;
-    require(unwind_walk(&stepper->code, &snapshot, frames, MAX_DEPTH, &count) == UNWIND_ROOT,
+    require(unwind_walk(&stepper->code, &snapshot, NULL, frames, MAX_DEPTH, &count) == UNWIND_ROOT,
             "the first walk does not reach the root");
     while (--count > 0)
         push_shadow(thread, (struct shadow_frame){ frames[count].runtime_addr + 1, 0, false });
@@ -360,6 +372,7 @@ static void stepper_free(struct stepper *stepper)
         symbolizer_free(stepper->symbolizers[i]);
     }
     code_map_fini(&stepper->code);
+    code_reader_fini(&stepper->reader);
     image_cache_fini(&stepper->images);
     free(stepper);
 }

@@ -14,6 +14,7 @@ enum { CODE_ADDR = 0x10000, GENERATED_ADDR = 0x50000, STACK_ADDR = 0x800000, STA
 
 struct scene {
     struct code_map code;
+    struct code_reader reader;
     struct unwind_table *table;
     uint64_t stack[STACK_WORDS];
     struct stack_range range;
@@ -47,13 +48,14 @@ static void scene_init(struct scene *scene, enum arch arch, const void *bytes, s
 
 static enum unwind_end scene_walk(struct scene *scene)
 {
-    return unwind_walk(&scene->code, &scene->snapshot, scene->frames, COUNT_OF(scene->frames),
-                       &scene->count);
+    return unwind_walk(&scene->code, &scene->snapshot, &scene->reader, scene->frames,
+                       COUNT_OF(scene->frames), &scene->count);
 }
 
 static void scene_fini(struct scene *scene)
 {
     code_map_fini(&scene->code);
+    code_reader_fini(&scene->reader);
     unwind_table_free(scene->table);
 }
 
@@ -192,7 +194,9 @@ static size_t read_prologue(uint32_t tid, uint64_t start_addr, void *bytes, size
 {
     static const uint8_t code[] = { 0x55, 0x48, 0x89, 0xe5, 0x50, 0x90, 0xc9, 0xc3 };
     size_t offset = start_addr - GENERATED_ADDR;
-    assert_true(tid == 7 && offset < sizeof code && size >= sizeof code);
+    assert_true(tid == 7 && size >= sizeof code);
+    if (offset >= sizeof code)
+        return 0;
     memcpy(bytes, code + offset, sizeof code - offset);
     return sizeof code - offset;
 }
@@ -223,7 +227,8 @@ static void test_only_its_code_tells_a_generated_leafs_caller(void **state)
     scene.stack[0] = ON_TOP;
     scene.stack[2] = IN_RECORD;
     scene_walk(&scene);
-    assert_int_equal(scene.count, 1);
+    assert_true(scene.frames[0].has_gap);
+    assert_frame(&scene, 1, IN_RECORD, true);
 
     scene.snapshot.read_code = read_prologue;
     scene.snapshot.tid = 7;

@@ -90,7 +90,7 @@ static bool unwinds_rightly(struct stepper *stepper, uint64_t pc, size_t *count)
 
     struct unwind_frame frames[MAX_DEPTH + 1];
     enum unwind_end end =
-        unwind_walk(&stepper->emulator.code, &snapshot, frames, COUNT_OF(frames), count);
+        unwind_walk(&stepper->emulator.code, &snapshot, NULL, frames, COUNT_OF(frames), count);
     bool right = end == UNWIND_ROOT && *count == stepper->depth + 1 && frames[0].runtime_addr == pc;
     for (size_t i = 1; right && i < *count; i++)
         right = frames[i].runtime_addr == stepper->shadow[stepper->depth - i];

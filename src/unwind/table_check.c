@@ -1,0 +1,61 @@
+// CFI that is written by hand can be wrong, and still land on a return address: an outer one, or
+// one that is left over. So each site's first step is checked against three witnesses: the call
+// before that address, the function's way to a return, and its prologue.
+#include "unwind/step.h"
+
+static bool is_called_by(const struct frame *frame, const struct frame *caller)
+{
+    uint64_t callee_addr = frame_callee(caller);
+    uint64_t start_addr;
+    uint64_t end_addr;
+    return callee_addr && caller->region->table == frame->region->table &&
+           unwind_function_range(frame->region->table, frame_link_addr(frame), &start_addr,
+                                 &end_addr) &&
+           start_addr == callee_addr;
+}
+
+// The CFA that the prologue implies, or 0.
+static uint64_t cfa_by_prologue(const struct frame *frame)
+{
+    uint32_t size = table_frame_size(frame->region->table, frame_link_addr(frame), frame->is_call);
+    return size > 0 && !frame->sp_is_bound ? frame_sp(frame) + size : 0;
+}
+
+// For a function that never returns. Only x86 has its return address in a known place.
+static bool make_prologue_rule(const struct frame *frame, struct unwind_rule *rule)
+{
+    enum arch arch = frame->registers.arch;
+    uint64_t cfa = arch == ARCH_ARM64 ? 0 : cfa_by_prologue(frame);
+    if (!cfa)
+        return false;
+    rule_init(rule, arch, arch_stack_pointer(arch), (int32_t)(cfa - frame_sp(frame)));
+    rule_set(rule, arch_frame_pointer(arch), PLACE_LOST, 0);
+    return true;
+}
+
+// Two witnesses must agree on another caller, since one alone can be misled by a call that never
+// returns, or by a switch statement.
+static bool find_better_caller(const struct walk *walk, const struct frame *frame,
+                               const struct frame *stated, struct frame *better)
+{
+    struct unwind_rule rule = *frame_inferred_rule(frame);
+    bool has_return = rule.kind == RULE_STEP && rule.evidence >= EVIDENCE_FRAME_RECORD;
+    if (!has_return && !make_prologue_rule(frame, &rule))
+        return false;
+    if (step_by_rule(walk, frame, &rule, better) != OUTCOME_DONE ||
+        better->registers.pc == stated->registers.pc)
+        return false;
+    if (!has_return)
+        return is_called_by(frame, better);
+    uint64_t cfa = cfa_by_prologue(frame);
+    return cfa ? cfa == frame_sp(better) : is_called_by(frame, better);
+}
+
+void step_check_table(const struct walk *walk, const struct frame *frame, struct frame *caller)
+{
+    struct frame better;
+    if (!is_called_by(frame, caller) && find_better_caller(walk, frame, caller, &better))
+        *caller = better;
+    else
+        table_trust_site(frame->region->table, frame_link_addr(frame), frame_site_mode(frame));
+}
