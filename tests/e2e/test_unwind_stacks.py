@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support import PROGRAMS, compile_program, compile_text, need, record, run
+from support import PROGRAMS, compile_program, compile_text, need, record, run, statistical
 from support.scenes import only_x86
 
 
@@ -62,7 +62,13 @@ def test_stripped_go_skips_no_caller(goroutines, tmp_path):
         assert stack[0] == "runtime.goexit" and "main.worker" in stack
         assert stack.count("main.recurse") == 101
     # The scheduler's stack is whole too, but for work that it does on a goroutine's behalf.
-    assert recording.whole_share + recording.share("runtime.systemstack") > 90
+    switches = ("runtime.systemstack", "runtime.morestack")
+    for stack in stacks_in(recording, "runtime.morestack"):
+        assert stack[0] == "[truncated]"
+    assert not any(stack[:2] == ("runtime.mstart", switches[0]) for stack in recording.stacks)
+    with statistical():
+        assert recording.whole_share + sum(
+            recording.share("[truncated]", name) for name in switches) > 90
 
 
 @pytest.mark.slow
