@@ -207,13 +207,16 @@ static bool doubt_replaced(const struct code_context *context, const struct modu
     return true;
 }
 
-static bool examine_all_in(const struct code_context *context, uint64_t start_addr,
-                           uint64_t end_addr)
+// Comparing with a known image is cheap, so that is not left until a sample asks for it.
+static bool examine_new_mapping(const struct code_context *context,
+                                const struct module_event *module)
 {
     const struct process_code *code = context->code;
     for (size_t i = code->doubted.count; i-- > 0;) {
-        if (overlaps(&code->doubted.items[i].region, start_addr, end_addr) &&
-            !examine(context, i, start_addr, end_addr))
+        const struct code_region *region = &code->doubted.items[i].region;
+        if ((region->module != MODULE_OF_GENERATED_CODE || module->needs_examining) &&
+            overlaps(region, module->start_addr, module->end_addr) &&
+            !examine(context, i, module->start_addr, module->end_addr))
             return false;
     }
     return true;
@@ -249,7 +252,7 @@ bool process_code_map(const struct code_context *context, const struct module_ev
                                       place(context, module, &region) && install(context, region);
     if (!mapped || (module->needs_examining && !doubt_range(code, start_addr, end_addr)))
         return false;
-    return !module->may_be_copy || examine_all_in(context, start_addr, end_addr);
+    return !module->may_be_copy || examine_new_mapping(context, module);
 }
 
 bool process_code_unmap(const struct code_context *context, const struct module_event *module)

@@ -1,5 +1,5 @@
-// A limit on optional work, which a target could otherwise cause without end: a token bucket, in
-// bytes. Zeroed, it is full.
+// A limit on optional work, which a target could otherwise cause without end: a token bucket.
+// Zeroed, it is full.
 #pragma once
 
 #include <stdbool.h>

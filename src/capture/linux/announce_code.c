@@ -19,6 +19,7 @@ enum {
     MAX_NEIGHBOUR_STEPS = 6,
     MAX_NEIGHBOUR_GAP = 4 << 20,
     MAX_PROGRAM_SIZE = 1 << 30,
+    MISMATCH_ALLOWANCE = 256, // mappings
     LISTING_ALLOWANCE = 16 << 20,
     PROC_PATH_SIZE = 32,
 };
@@ -260,11 +261,16 @@ static enum likeness compare_with_program(const struct subject *subject)
 
 static enum likeness announce_copies(const struct subject *subject)
 {
+    struct allowance *mismatches = &subject->announcer->mismatches;
+    if (!allowance_is_left(mismatches))
+        return LIKENESS_NO_CODE_THERE;
     enum likeness likeness = compare_with_neighbour(subject, -1);
     if (likeness != LIKENESS_MATCHES)
         likeness = likeness_best(likeness, compare_with_neighbour(subject, 1));
     if (likeness != LIKENESS_MATCHES)
         likeness = likeness_best(likeness, compare_with_program(subject));
+    if (likeness == LIKENESS_DIFFERS)
+        allowance_spend(mismatches, 1, MISMATCH_ALLOWANCE);
     return likeness;
 }
 

@@ -106,7 +106,8 @@ static void compare_part(uint32_t tid, struct bytes code, uint64_t code_addr, ui
             run->mismatches++;
         }
     }
-    os_file_forget(pair.file);
+    if (size > READ_BYTES)
+        os_file_forget(pair.file);
 }
 
 static bool emit_segment(uint32_t tid, const struct event *map, const struct image_segment *segment,

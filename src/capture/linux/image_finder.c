@@ -19,7 +19,7 @@ enum { PROC_PATH_SIZE = 96, MAX_DESCRIPTORS = 256 };
 enum { MAX_COPIED_SIZE = 1 << 20, COPY_ALLOWANCE = 32 << 20 };
 
 // Bytes that may be searched in vain for an image. Opening the file counts as some.
-enum { SEARCH_ALLOWANCE = 256 << 20, LEAST_SEARCH_SIZE = 64 << 10 };
+enum { SEARCH_ALLOWANCE = 256 << 20, LEAST_SEARCH_SIZE = 512 << 10 };
 
 // Under this key the cache holds a file by what a mapping says of it. The cache keeps the file
 // mapped, so its inode cannot pass to another. The path tells apart btrfs's subvolumes, and a
@@ -268,8 +268,11 @@ static void search_unless_failed(struct lookup *lookup, const struct mapping_key
 {
     const struct mapped_file *file = lookup->file;
     uint64_t hash = hash_combine(hash_bytes(key, sizeof *key), (uintptr_t)file->view + file->tid);
+    const struct found_image *container = lookup->container;
+    if (container)
+        hash = hash_combine(hash, hash_bytes(&container->identity, sizeof container->identity));
     struct failed_lookup *failure = &lookup->finder->failures[hash % RECENT_LOOKUP_COUNT];
-    if (failure->hash == hash && failure->time_ns > file->time_ns) {
+    if (failure->hash == hash && (container || failure->time_ns > file->time_ns)) {
         lookup->found = failure->found;
         return;
     }

@@ -16,7 +16,7 @@
 #define METERING_COST_FRACTION 500
 
 #define LONGEST_SLEEP_NS (50 * NS_PER_MS)
-#define SLEEP_AMID_REWRITES_NS (1 * NS_PER_MS)
+#define SLEEP_IN_DOUBT_NS (1 * NS_PER_MS) // when waiting longer would cost samples or names
 #define LAST_LOOK_BUDGET_NS (200 * NS_PER_MS)
 #define LONGEST_THROTTLE_NS (10 * NS_PER_MS) // a scheduler tick at 100 Hz
 
@@ -230,9 +230,10 @@ static bool sleep_until(struct collector *collector, uint64_t deadline_ns)
         deadline_ns = collector->quiet_until_ns;
     if (now_ns + collector->look_interval_ns < deadline_ns)
         deadline_ns = now_ns + collector->look_interval_ns;
-    if (now_ns + SLEEP_AMID_REWRITES_NS < deadline_ns &&
-        announcer_expects_rewrites(collector->targets.announcer, now_ns))
-        deadline_ns = now_ns + SLEEP_AMID_REWRITES_NS;
+    const struct targets *targets = &collector->targets;
+    if (now_ns + SLEEP_IN_DOUBT_NS < deadline_ns &&
+        (targets->stale || announcer_expects_rewrites(targets->announcer, now_ns)))
+        deadline_ns = now_ns + SLEEP_IN_DOUBT_NS;
     return feed_set_sleep(&collector->feeds, deadline_ns > now_ns ? deadline_ns - now_ns : 0,
                           !resting, collector->command_fd);
 }

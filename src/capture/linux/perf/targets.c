@@ -8,7 +8,9 @@
 
 #define ROLL_CALL_INTERVAL_NS (500 * NS_PER_MS)
 
-enum { THREAD_NAME_SIZE = 16 };
+#define LONGEST_REST_NS (500 * NS_PER_MS)
+
+enum { THREAD_NAME_SIZE = 16, REST_PER_READING = 8 };
 
 struct target_process {
     uint32_t pid;
@@ -411,10 +413,22 @@ static void call_roll(struct targets *targets, uint64_t time_ns)
     }
 }
 
+// In a flood of mappings the ring would fill again during each reading, and each would be longer.
+static void read_again_if_due(struct targets *targets, uint64_t time_ns)
+{
+    if (targets->saw_record && time_ns < targets->next_reading_ns)
+        return;
+    uint64_t began_ns = os_now_ns();
+    read_again(targets, time_ns);
+    uint64_t now_ns = os_now_ns();
+    uint64_t rest_ns = (now_ns - began_ns) * REST_PER_READING;
+    targets->next_reading_ns = now_ns + (rest_ns < LONGEST_REST_NS ? rest_ns : LONGEST_REST_NS);
+}
+
 void targets_settle(struct targets *targets, uint64_t time_ns)
 {
     if (targets->stale)
-        read_again(targets, time_ns);
+        read_again_if_due(targets, time_ns);
     check_doubted(targets, time_ns);
     if (!targets->options->all && time_ns >= targets->next_roll_call_ns)
         call_roll(targets, time_ns);
