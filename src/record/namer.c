@@ -2,6 +2,7 @@
 #include "record/namer.h"
 
 #include "base/text.h"
+#include "image/file_watch.h"
 #include "os/clock.h"
 #include "symbols/kernel.h"
 
@@ -16,6 +17,7 @@ struct named_module {
     struct profile_module entry; // without its strings
     struct image *image;         // may be NULL
     struct symbolizer *symbolizer;
+    uint64_t file_key; // tells one build at one path from every other; 0 if nothing does
 
     struct map callees; // by the address of a call; each is a number in `callee_names`
 
@@ -32,6 +34,7 @@ struct namer {
     struct profile *profile;
     VECTOR(struct named_module) modules;
     struct arena paths;
+    struct map listed_files; // modules of the profile in use, by file_key
     struct string_pool callee_names;
     struct map checked_kernel_frames; // those of `variable_frames` that are still trusted
     uint64_t next_kernel_check_ns;
@@ -69,6 +72,7 @@ void namer_free(struct namer *namer)
     vector_fini(&namer->modules);
     kernel_symbols_free(namer->kernel_symbols);
     arena_fini(&namer->paths);
+    map_fini(&namer->listed_files);
     string_pool_fini(&namer->callee_names);
     map_fini(&namer->checked_kernel_frames);
     free(namer);
@@ -82,6 +86,7 @@ void namer_use_running_kernel(struct namer *namer)
 void namer_use_profile(struct namer *namer, struct profile *profile)
 {
     namer->profile = profile;
+    map_fini(&namer->listed_files);
     for (size_t i = 0; i < namer->modules.count; i++) {
         namer->modules.items[i].index = NO_INDEX;
         map_fini(&namer->modules.items[i].frames);
@@ -97,6 +102,23 @@ static enum module_kind kind_of(size_t module)
     return module == MODULE_OF_GENERATED_CODE ? MODULE_GENERATED : MODULE_NATIVE;
 }
 
+// A file that was closed may be mapped again, and its functions must not be listed twice.
+static uint64_t file_key_of(const char *path, const struct image *image)
+{
+    const struct os_file_identity *file = &image->mapping.identity;
+    if (!file->modified_ns)
+        return 0;
+    const uint64_t parts[] = {
+        hash_bytes(path, strlen(path)),
+        image->arch,
+        file->size,
+        (uint64_t)file->modified_ns,
+        image->build_id.size ? hash_bytes(image->build_id.bytes, image->build_id.size)
+                             : (uint64_t)file->changed_ns,
+    };
+    return hash_bytes(parts, sizeof parts);
+}
+
 bool namer_add_module(struct namer *namer, const char *path, const struct module_message *module)
 {
     struct image *image = module->image;
@@ -106,7 +128,9 @@ bool namer_add_module(struct namer *namer, const char *path, const struct module
         .image = image,
         .index = NO_INDEX,
     };
+    named.entry.was_overwritten = module->was_overwritten;
     if (image) {
+        named.file_key = file_key_of(path, image);
         named.entry.build_id = image->build_id;
         named.entry.arch = image->arch;
         named.entry.base_link_addr = image->base_link_addr;
@@ -131,19 +155,6 @@ void namer_close_module(struct namer *namer, uint32_t module)
     named->image = NULL;
 }
 
-// A file that was closed may be mapped again, and its functions must not be listed twice.
-static uint32_t find_listed(const struct profile *profile, const struct profile_module *wanted)
-{
-    for (uint32_t i = 0; wanted->modified_ns && i < profile->modules.count; i++) {
-        const struct profile_module *listed = &profile->modules.items[i];
-        if (listed->path == wanted->path && listed->modified_ns == wanted->modified_ns &&
-            listed->file_size == wanted->file_size && listed->arch == wanted->arch &&
-            build_id_equal(&listed->build_id, &wanted->build_id))
-            return i;
-    }
-    return NO_INDEX;
-}
-
 uint32_t namer_module(struct namer *namer, uint32_t module)
 {
     struct profile *profile = namer->profile;
@@ -156,9 +167,11 @@ uint32_t namer_module(struct namer *namer, uint32_t module)
     entry.name = profile_intern(profile, text_base_name(named->path));
     if (entry.path == NO_INDEX || entry.name == NO_INDEX)
         return NO_INDEX;
-    named->index = find_listed(profile, &entry);
-    if (named->index == NO_INDEX && vector_append(&profile->modules, entry))
-        named->index = (uint32_t)profile->modules.count - 1;
+    named->index = named->file_key ? map_get(&namer->listed_files, named->file_key) : NO_INDEX;
+    uint32_t next = (uint32_t)profile->modules.count;
+    if (named->index == NO_INDEX && vector_append(&profile->modules, entry) &&
+        map_put(&namer->listed_files, named->file_key, next))
+        named->index = next;
     return named->index;
 }
 
@@ -181,7 +194,17 @@ static uint32_t remember(struct map *frames, uint64_t key, uint32_t index)
     return index != NO_INDEX && map_put(frames, key, index) ? index : NO_INDEX;
 }
 
-static uint32_t add_resolved_frame(struct namer *namer, struct raw_frame raw)
+// Its further frames go in a module that only a build id, if any, can match with a file.
+static void give_up_file(struct named_module *named)
+{
+    named->entry.was_overwritten = true;
+    named->entry.file_size = 0;
+    named->entry.modified_ns = 0;
+    named->file_key = 0;
+    named->index = NO_INDEX;
+}
+
+static uint32_t add_frame_as_resolved(struct namer *namer, struct raw_frame raw)
 {
     struct profile_frame frame = {
         .module = namer_module(namer, raw.module),
@@ -189,6 +212,21 @@ static uint32_t add_resolved_frame(struct namer *namer, struct raw_frame raw)
         .is_call = raw.is_call,
     };
     return profile_add_resolved_frame(namer->profile, frame, &namer->resolved);
+}
+
+// Names point into the file, so it is checked once they have been copied.
+static uint32_t add_resolved_frame(struct namer *namer, struct raw_frame raw)
+{
+    struct named_module *named = &namer->modules.items[raw.module];
+    if (!named->entry.was_overwritten) {
+        uint32_t index = add_frame_as_resolved(namer, raw);
+        if (!named->image || file_watch_check_reads(named->image))
+            return index;
+        give_up_file(named);
+    }
+    namer->resolved.count = 0;
+    namer->resolved.function_addr = raw.link_addr;
+    return add_frame_as_resolved(namer, raw);
 }
 
 static uint32_t add_lasting_frame(struct namer *namer, struct raw_frame raw)
