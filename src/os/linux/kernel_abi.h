@@ -119,3 +119,25 @@ static inline void perf_attr_set(struct perf_event_attr *attr, enum perf_attr_bi
     uint8_t mask = (uint8_t)(1U << bit % 8);
     bits[bit / 8] = is_on ? bits[bit / 8] | mask : bits[bit / 8] & (uint8_t)~mask;
 }
+
+// struct procmap_query and PROCMAP_QUERY of Linux 6.11: one mapping, from /proc/PID/maps.
+struct mapping_query {
+    uint64_t size;
+    uint64_t query_flags;
+    uint64_t query_addr;
+    uint64_t vma_start;
+    uint64_t vma_end;
+    uint64_t vma_flags;
+    uint64_t vma_page_size;
+    uint64_t vma_offset;
+    uint64_t inode;
+    uint32_t dev_major;
+    uint32_t dev_minor;
+    uint32_t vma_name_size;
+    uint32_t build_id_size;
+    uint64_t vma_name_addr;
+    uint64_t build_id_addr;
+};
+
+#define MAPPING_QUERY _IOWR('f', 17, struct mapping_query)
+enum { MAPPING_QUERY_EXECUTABLE = 0x04 };
