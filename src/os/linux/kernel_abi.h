@@ -60,6 +60,9 @@ struct open_how {
 #ifndef BPF_PROG_TYPE_RAW_TRACEPOINT
 #define BPF_PROG_TYPE_RAW_TRACEPOINT 17
 #endif
+#ifndef BPF_TRACE_ITER
+#define BPF_TRACE_ITER 28
+#endif
 #ifndef BPF_PSEUDO_MAP_VALUE
 #define BPF_PSEUDO_MAP_VALUE 2
 #endif
