@@ -58,7 +58,7 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libstdc++6") # which demangles C++ names
 if(CAPSTONE_PACKAGE)
   string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", ${CAPSTONE_PACKAGE}")
 endif()
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, libdebuginfod1")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, libcurl4")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "hotstack samples the call stacks of a command or of running processes. It needs
 no rebuild, no frame pointers and no root. This package has the program and the

@@ -5,6 +5,7 @@
 #include "analyze/match.h"
 #include "analyze/units.h"
 #include "base/text.h"
+#include "cli/downloads.h"
 #include "formats/formats.h"
 #include "profile/file.h"
 
@@ -142,7 +143,7 @@ struct profile *input_open(const char *path, const struct input_arguments *argum
 {
     struct import_options options = {
         .name = strcmp(path, "-") == 0 ? "standard input" : path,
-        .search = { arguments->symbols.words, arguments->symbols.count },
+        .search = cli_symbol_search(&arguments->symbols),
         .binary = arguments->binary,
         .base_addr = arguments->base_addr,
         .sample_type = arguments->sample_type,

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/downloads.h"
 #include "os/process.h"
 
 const struct command *const commands[] = {
@@ -52,8 +53,11 @@ static bool is_named_profiler(const char *path)
 static int run_command(int argc, char **argv)
 {
     const struct command *command = find_command(argv[0]);
-    if (command)
-        return command->run(argc, argv);
+    if (command) {
+        int status = command->run(argc, argv);
+        cli_downloads_finish();
+        return status;
+    }
     for (size_t i = 0; commands[i]; i++)
         if (text_is_slip_for(argv[0], commands[i]->name))
             return cli_error("'%s' is not a command; did you mean '%s'?", argv[0],

@@ -1,6 +1,7 @@
 // Checks the user's choice of target.
 #include "cli/target.h"
 
+#include "cli/downloads.h"
 #include "cli/values.h"
 
 enum { HIGHEST_RATE_HZ = 1000000000, SMALLEST_STACK_SIZE = 1024, LARGEST_STACK_SIZE = 1 << 30 };
@@ -119,7 +120,7 @@ bool target_configure(struct target_arguments *arguments, const struct operands 
     capture->follow_children = !arguments->no_children;
     capture->event = arguments->event;
     options->source = arguments->source;
-    options->search = (struct symbol_search){ arguments->symbols.words, arguments->symbols.count };
+    options->search = cli_symbol_search(&arguments->symbols);
     return set_amounts(arguments, capture) && check_folders(&arguments->symbols);
 }
 

@@ -3,6 +3,7 @@
 #include "formats/formats.h"
 #include "library/sized.h"
 #include "os/output_file.h"
+#include "symbols/servers/downloads.h"
 
 static const struct profile *inner(const hst_profile *profile)
 {
@@ -17,7 +18,12 @@ const char *hst_version(void)
 hst_status hst_profile_open(const char *path, hst_error *err, hst_profile **profile)
 {
     struct profile *opened = NULL;
-    hst_status status = formats_open(path, &(struct import_options){ .name = path }, err, &opened);
+    struct import_options options = {
+        .name = path,
+        .search.downloads = downloads_new(&(struct download_options){ 0 }),
+    };
+    hst_status status = formats_open(path, &options, err, &opened);
+    downloads_free(options.search.downloads);
     *profile = (hst_profile *)opened;
     return status;
 }

@@ -1,6 +1,11 @@
 // The public interface for recording, over a session.
 #include "library/sized.h"
+#include "os/clock.h"
 #include "record/session.h"
+#include "symbols/servers/downloads.h"
+
+// Stopping is how a recording of a running process ends, so it should not cost every late name.
+#define LONGEST_WAIT_AFTER_STOP_NS (2 * NS_PER_SECOND)
 
 struct hst_recording {
     struct session_options options;
@@ -71,6 +76,12 @@ static enum session_request on_tick(void *context, const struct session_progress
     return recording->stop_wanted ? SESSION_STOP : SESSION_GO_ON;
 }
 
+static bool on_wait(void *context, const struct download_progress *progress)
+{
+    const hst_recording *recording = context;
+    return !recording->stop_wanted || progress->waited_ns < LONGEST_WAIT_AFTER_STOP_NS;
+}
+
 hst_status hst_recording_new(const hst_record_options *options, hst_error *err,
                              hst_recording **recording)
 {
@@ -98,7 +109,10 @@ hst_status hst_recording_new(const hst_record_options *options, hst_error *err,
 hst_status hst_recording_run(hst_recording *recording, hst_error *err)
 {
     struct session_result result;
+    struct symbol_search *search = &recording->options.search;
+    search->downloads = downloads_new(&(struct download_options){ on_wait, recording });
     hst_status status = session_run(&recording->options, err, &result);
+    downloads_free(search->downloads);
     uint64_t sample_count = 0;
     for (size_t i = 0; i < UNWIND_END_COUNT; i++)
         sample_count += result.ends[i];

@@ -5,7 +5,8 @@
 
 // NULL on failure. The new thread takes no asynchronous signal.
 struct os_thread *os_thread_start(void (*run)(void *context), void *context);
-void os_thread_join(struct os_thread *thread); // and frees it
+void os_thread_join(struct os_thread *thread);   // and frees it
+void os_thread_detach(struct os_thread *thread); // frees it; for the thread itself, as it ends
 
 // The calling thread's priority, in the system's own terms. Setting it may be refused in silence.
 int os_thread_priority(void);

@@ -46,6 +46,7 @@ struct known_thread {
 
 struct builder {
     struct recorder_options options;
+    struct symbol_search search;
     struct profile *profile;
     struct namer *namer;
     VECTOR(struct known_process) processes;
@@ -379,7 +380,7 @@ bool builder_finish(struct builder *builder, struct finished_profile *finished)
     for (size_t i = 0; i < builder->processes.count; i++)
         if (!generated_frames_settle(&builder->processes.items[i].generated, profile))
             return false;
-    *finished = (struct finished_profile){ profile };
+    *finished = (struct finished_profile){ profile, builder->namer };
     builder->profile = NULL;
     return true;
 }
@@ -480,13 +481,20 @@ struct profile *builder_profile(struct builder *builder)
     return builder->profile;
 }
 
+struct namer *builder_namer(struct builder *builder)
+{
+    return builder->namer;
+}
+
 struct builder *builder_new(const struct recorder_options *options)
 {
     struct builder *builder = calloc(1, sizeof *builder);
     if (!builder)
         return NULL;
     builder->options = *options;
-    builder->namer = namer_new(options->search);
+    builder->search = *options->search;
+    builder->search.never_waits = !options->replay;
+    builder->namer = namer_new(&builder->search);
     if (builder->namer && start_profile(builder))
         return builder;
     builder_free(builder);

@@ -15,3 +15,4 @@ bool builder_finish(struct builder *builder, struct finished_profile *finished);
 uint64_t builder_watch(struct builder *builder);
 
 struct profile *builder_profile(struct builder *builder);
+struct namer *builder_namer(struct builder *builder);

@@ -5,6 +5,7 @@
 #include "image/file_watch.h"
 #include "os/clock.h"
 #include "symbols/kernel.h"
+#include "symbols/servers/downloads.h"
 
 // Less than the time between two batches, so each batch asks again.
 #define LOADED_CODE_CHECK_INTERVAL_NS (100 * NS_PER_MS)
@@ -17,7 +18,8 @@ struct named_module {
     struct profile_module entry; // without its strings
     struct image *image;         // may be NULL
     struct symbolizer *symbolizer;
-    uint64_t file_key; // tells one build at one path from every other; 0 if nothing does
+    uint32_t download_count; // of its debug files, when the symbolizer was last renewed
+    uint64_t file_key;       // tells one build at one path from every other; 0 if nothing does
 
     struct map callees; // by the address of a call; each is a number in `callee_names`
 
@@ -332,4 +334,48 @@ uint32_t namer_frame(struct namer *namer, struct raw_frame frame, const struct r
     if (index == NO_INDEX)
         index = add_frame(namer, frame);
     return index == FOLDED_FRAME ? find_folded_frame(namer, frame, caller) : index;
+}
+
+static bool rename_module(struct namer *namer, uint32_t module, struct profile *profile)
+{
+    struct symbolizer *symbolizer = symbolizer_of(namer, module);
+    const struct build_id *id = &namer->modules.items[module].entry.build_id;
+    for (uint32_t i = 0; symbolizer && i < profile->frames.count; i++) {
+        struct profile_frame frame = profile->frames.items[i];
+        if (!build_id_equal(&profile->modules.items[frame.module].build_id, id))
+            continue;
+        symbolizer_resolve(symbolizer, frame.link_addr, &namer->resolved);
+        // The frame may have several callers by now, so none of them tells folded functions apart.
+        symbolizer_unfold(symbolizer, NULL, &namer->resolved);
+        if (namer->resolved.count &&
+            (profile_add_resolved_frame(profile, frame, &namer->resolved) == NO_INDEX ||
+             !profile_rename_frame(profile, i)))
+            return false;
+    }
+    return true;
+}
+
+bool namer_take_downloads(struct namer *namer)
+{
+    for (uint32_t i = 0; i < namer->modules.count; i++) {
+        struct named_module *named = &namer->modules.items[i];
+        uint32_t count = downloads_arrival_count(namer->search->downloads, &named->entry.build_id);
+        if (!named->symbolizer || !named->entry.build_id.size || count == named->download_count)
+            continue;
+        named->download_count = count;
+        symbolizer_free(named->symbolizer);
+        named->symbolizer = NULL;
+        map_fini(&named->callees);
+        if (!rename_module(namer, i, namer->profile))
+            return false;
+    }
+    return true;
+}
+
+bool namer_rename_frames(struct namer *namer, struct profile *profile)
+{
+    for (uint32_t i = 0; i < namer->modules.count; i++)
+        if (namer->modules.items[i].download_count && !rename_module(namer, i, profile))
+            return false;
+    return true;
 }

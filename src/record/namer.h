@@ -20,6 +20,13 @@ bool namer_add_module(struct namer *namer, const char *path, const struct module
 // Lets go of its file. Addresses in it get no names after that.
 void namer_close_module(struct namer *namer, uint32_t module);
 
+// Reads the debug files that have been downloaded since the last call, and names their modules'
+// frames again. False when memory runs out.
+bool namer_take_downloads(struct namer *namer);
+
+// Gives an earlier profile the names of all the files taken so far. False when memory runs out.
+bool namer_rename_frames(struct namer *namer, struct profile *profile);
+
 // Each gives an index in the profile, or NO_INDEX when memory runs out.
 uint32_t namer_module(struct namer *namer, uint32_t module);
 // The caller, which may be NULL, tells which of several folded functions ran.

@@ -52,9 +52,8 @@ hst_status profile_store_flush(struct profile_store *store, struct profile *prof
     return status;
 }
 
-// Writes a file with the samples of `from`, and the profile's tables as they are now.
-static hst_status rewrite(const struct profile *profile, FILE *from, const char *path,
-                          hst_error *err)
+hst_status profile_store_rewrite(const struct profile *profile, FILE *from, const char *path,
+                                 hst_error *err)
 {
     struct output_file file;
     hst_status status = output_file_open(path, err, &file);
@@ -77,11 +76,11 @@ static hst_status settle(struct profile_store *store, const struct profile *prof
     if (exists && !is_ours)
         buffer_printf(&store->path, ".%u", (unsigned)os_process_id());
     if (!is_ours)
-        return rewrite(profile, store->file.stream, buffer_string(&store->path), err);
+        return profile_store_rewrite(profile, store->file.stream, buffer_string(&store->path), err);
 
     // The file has its late names already. This is for readers that know no renamed frames.
     if (profile->renamed_frames.count)
-        rewrite(profile, store->file.stream, buffer_string(&store->path), NULL);
+        profile_store_rewrite(profile, store->file.stream, buffer_string(&store->path), NULL);
     return HST_OK;
 }
 

@@ -28,3 +28,7 @@ hst_status profile_store_finish(struct profile_store *store, struct profile *pro
                                 hst_error *err, struct buffer *saved_path);
 
 void profile_store_fini(struct profile_store *store);
+
+// Puts at `path` a file with the samples of `from`, and the profile's tables as they are now.
+hst_status profile_store_rewrite(const struct profile *profile, FILE *from, const char *path,
+                                 hst_error *err);

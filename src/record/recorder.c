@@ -108,7 +108,8 @@ static void run_builder(void *context)
         batch_empty(&batch);
         if (more && recorder->options.on_progress)
             recorder->options.on_progress(recorder->options.context,
-                                          builder_profile(recorder->builder));
+                                          builder_profile(recorder->builder),
+                                          builder_namer(recorder->builder));
     }
     batch_fini(&batch);
 }

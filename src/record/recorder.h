@@ -11,16 +11,17 @@
 
 struct finished_profile {
     struct profile *profile;
+    struct namer *namer; // the recorder's, for names that come later still
 };
 
 struct recorder_options {
-    const struct symbol_search *search; // borrowed
+    const struct symbol_search *search; // borrowed; only a replay waits for its downloads
     uint64_t origin_ns;                 // the event time that is 0 in the profile
     bool replay; // events are old: they never come too fast, and say nothing of today's processes
 
     // Both run on the recorder's thread, and may be NULL.
     // Called a few times a second. It may empty `profile->samples`, which otherwise pile up.
-    void (*on_progress)(void *context, struct profile *profile);
+    void (*on_progress)(void *context, struct profile *profile, struct namer *namer);
     // Takes over the profile that `recorder_cut` ended, with `duration_ns` and `cpu_ns` set.
     void (*on_cut)(void *context, struct finished_profile finished);
     void *context;

@@ -33,6 +33,7 @@ struct session_options {
     uint32_t repeat;    // 0 is 1
     uint64_t rotate_ns; // 0 for one file
     uint32_t keep;      // rotated files; 0 for all
+    bool is_live;       // nothing is kept, so downloads are not waited for at the end
 
     // Each may be NULL. The first two run on the caller's thread, `on_tick` about 20 times a
     // second.
@@ -51,7 +52,7 @@ struct session_result {
     const struct source_type *source; // NULL if none started
     struct source_facts facts;
     hst_error passed_over; // why the next better source was not used; HST_OK if there is none
-    uint64_t ends[UNWIND_END_COUNT]; // the weight of the stacks that ended for each reason
+    uint64_t ends[UNWIND_END_COUNT];   // the weight of the stacks that ended for each reason
     uint64_t losses[LOSS_CAUSE_COUNT]; // the samples lost to each cause
     bool command_exited;
     int exit_status;

@@ -7,6 +7,7 @@
 #include "os/replacement.h"
 #include "os/thread.h"
 #include "profile/file.h"
+#include "record/late_names.h"
 #include "record/profile_store.h"
 
 // With the recorder's turn, this bounds what a killed profiler loses at under a second.
@@ -28,6 +29,7 @@ struct session_output {
     struct profile_store store;
     struct buffer saved_path; // of the last complete file
     uint64_t next_flush_ns;
+    struct late_names late_names;
 
     uint32_t file_number;
     uint64_t earlier_duration_ns; // that earlier files cover
@@ -159,6 +161,7 @@ hst_status session_output_new(const struct session_options *options, hst_error *
     if (!made)
         return hst_fail_memory(err);
     made->options = options;
+    made->late_names.downloads = options->search.downloads;
     made->monitor = os_monitor_new();
     describe_target(&options->capture, &made->command);
     if (!made->monitor || made->command.failed)
@@ -180,6 +183,7 @@ void session_output_free(struct session_output *output)
     if (!output)
         return;
     profile_store_fini(&output->store);
+    late_names_fini(&output->late_names);
     buffer_fini(&output->command);
     buffer_fini(&output->saved_path);
     if (output->monitor)
@@ -267,25 +271,38 @@ static bool is_flush_due(struct session_output *output)
     return true;
 }
 
-void session_output_on_progress(void *context, struct profile *profile)
+// With `is_last`, no samples will follow, and the file reads as complete.
+static hst_status pass_on(struct session_output *output, const struct shared_state *shared,
+                          struct profile *profile, bool is_last, hst_error *err)
+{
+    const struct session_options *options = output->options;
+    hst_status status = describe(output, shared, profile, err);
+    if (status == HST_OK && options->on_profile)
+        options->on_profile(options->context, profile);
+    profile->info.complete = is_last;
+    if (status == HST_OK && options->output)
+        status = profile_store_flush(&output->store, profile, err);
+    return status;
+}
+
+void session_output_on_progress(void *context, struct profile *profile, struct namer *namer)
 {
     struct session_output *output = context;
-    const struct session_options *options = output->options;
     struct shared_state shared = read_shared(output);
     if (shared.failure.status != HST_OK)
         profile->samples.count = 0;
     if (!shared.source_name || shared.failure.status != HST_OK)
         return;
-    if (options->output && !is_flush_due(output))
-        return;
 
     hst_error failure;
-    hst_status status = describe(output, &shared, profile, &failure);
-    if (status == HST_OK && options->on_profile)
-        options->on_profile(options->context, profile);
-    if (status == HST_OK && options->output)
-        status = profile_store_flush(&output->store, profile, &failure);
-    if (status != HST_OK)
+    hst_status status = HST_OK;
+    if (!output->options->output || is_flush_due(output))
+        status = pass_on(output, &shared, profile, false, &failure);
+    if (status == HST_OK && !late_names_take(&output->late_names, namer))
+        status = hst_fail_memory(&failure);
+    if (status == HST_OK)
+        late_names_update_file(&output->late_names, namer);
+    else
         note_failure(output, &failure);
 }
 
@@ -318,9 +335,22 @@ void session_output_on_cut(void *context, struct finished_profile finished)
         (complete(output, &shared, finished, &failure) != HST_OK ||
          open_next_file(output, &failure) != HST_OK))
         note_failure(output, &failure);
+    late_names_note_file(&output->late_names, buffer_string(&output->saved_path));
     output->earlier_duration_ns = shared.duration_ns;
     output->earlier_cpu_ns = shared.cpu_ns;
     profile_free(finished.profile);
+}
+
+// The file is complete before the wait, so that no way of ending that can cost a sample.
+static hst_status await_names(struct session_output *output, struct finished_profile finished,
+                              hst_error *err)
+{
+    if (output->options->is_live || !late_names_are_due(&output->late_names))
+        return HST_OK;
+    hst_status status = pass_on(output, &output->shared, finished.profile, true, err);
+    if (status == HST_OK && !late_names_await(&output->late_names, finished.namer))
+        status = hst_fail_memory(err);
+    return status;
 }
 
 hst_status session_output_finish(struct session_output *output, struct finished_profile finished,
@@ -328,7 +358,11 @@ hst_status session_output_finish(struct session_output *output, struct finished_
 {
     hst_status status = session_output_status(output, err);
     if (status == HST_OK)
+        status = await_names(output, finished, err);
+    if (status == HST_OK)
         status = complete(output, &output->shared, finished, err);
+    while (status == HST_OK && late_names_update_file(&output->late_names, finished.namer))
+        continue;
     buffer_add_string(&result->path, buffer_string(&output->saved_path));
     return status;
 }

@@ -19,9 +19,9 @@ void session_output_update(struct session_output *output, uint64_t duration_ns, 
 hst_status session_output_status(struct session_output *output, hst_error *err);
 
 // The recorder's callbacks; `context` is the output.
-void session_output_on_progress(void *context, struct profile *profile);
+void session_output_on_progress(void *context, struct profile *profile, struct namer *namer);
 void session_output_on_cut(void *context, struct finished_profile finished);
 
-// Once the recorder has finished. Sets the result's `path`.
+// Once the recorder has finished. It waits for downloads, and sets the result's `path`.
 hst_status session_output_finish(struct session_output *output, struct finished_profile finished,
                                  hst_error *err, struct session_result *result);

@@ -6,7 +6,7 @@
 
 #include "base/compress.h"
 #include "base/text.h"
-#include "symbols/debuginfod.h"
+#include "symbols/servers/debuginfod.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 
@@ -117,10 +117,10 @@ static void try_every_file(struct hunt *hunt)
     }
 }
 
-static void try_debuginfod(struct hunt *hunt, const struct build_id *id)
+static void try_debuginfod(struct hunt *hunt, const struct build_id *id, const struct image *client)
 {
     struct buffer path = { 0 };
-    if (!hunt->found && id->size && debuginfod_fetch(id, &path))
+    if (!hunt->found && id->size && debuginfod_find(id, client, hunt->search, &path))
         try_path(hunt, NULL, "%s", buffer_string(&path));
     buffer_fini(&path);
 }
@@ -204,7 +204,7 @@ struct image *debug_file_find(const struct image *image, const struct symbol_sea
     hunt.context = &by_id;
     if (image->build_id.size && image->format == IMAGE_ELF) {
         try_every_file(&hunt);
-        try_debuginfod(&hunt, &image->build_id);
+        try_debuginfod(&hunt, &image->build_id, image);
     }
     if (hunt.found || image->format != IMAGE_ELF || image_find_section(image, ".symtab"))
         return hunt.found;
@@ -254,7 +254,7 @@ struct image *debug_file_find_program(const struct build_id *id, enum arch arch,
     hunt.check = has_build_id;
     try_build_id(&hunt, id);
     try_every_file(&hunt);
-    try_debuginfod(&hunt, id);
+    try_debuginfod(&hunt, id, NULL);
     return hunt.found;
 }
 
@@ -311,7 +311,7 @@ struct image *debug_file_find_supplement(const struct image *image,
     // it.
     try_path(&hunt, hunt.view, SYSTEM_FOLDER "/.dwz/%s", text_base_name(path));
     try_every_file(&hunt);
-    try_debuginfod(&hunt, &id);
+    try_debuginfod(&hunt, &id, image);
     return hunt.found;
 }
 

@@ -7,6 +7,8 @@
 struct symbol_search {
     const char *const *folders; // --symbols
     size_t folder_count;
+    struct downloads *downloads; // NULL to ask no server
+    bool never_waits;            // for a download; a later symbolizer will find the file
 };
 
 // One function at an address: the real one, or one inlined into it.

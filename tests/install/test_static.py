@@ -111,7 +111,7 @@ def test_doctor_passes_and_names_what_is_off(container):
         need_source(source)
     report = container.hotstack("doctor", "--self-test").stdout
     assert re.findall(r"Self-test of (\w+)", report) == SOURCES
-    assert re.search(r"downloads +off.*static", report)
+    assert re.search(r"debuginfod +curl is missing", report)
     assert set(re.findall(r"(\S+) +not built in", report)) <= {"libisal"}
 
 

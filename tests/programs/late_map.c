@@ -1,4 +1,5 @@
-// Runs generated code until the file named by its argument exists, and only then writes its perf map.
+// Runs generated code until the file named by its argument exists, and only then writes its perf
+// map.
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "symbols/kernel.h"
+#include "symbols/servers/downloads.h"
 #include "symbols/symbolizer.h"
 
 static void print_answer(const struct resolved_address *resolved, struct buffer *line)
@@ -67,10 +68,12 @@ int main(int argc, char **argv)
         return 2;
     }
     struct symbol_search search = { (const char *const *)argv + 2, (size_t)argc - 2 };
+    search.downloads = downloads_new(&(struct download_options){ 0 });
     struct symbolizer *symbolizer = symbolizer_new(image, &search);
     if (symbolizer)
         answer_input(symbolizer, NULL, unfolds);
     symbolizer_free(symbolizer);
+    downloads_free(search.downloads);
     image_release(image);
     return symbolizer ? 0 : 2;
 }

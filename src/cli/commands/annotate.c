@@ -1,5 +1,6 @@
 // hotstack annotate: lists source lines or instructions beside their samples.
 #include "analyze/annotate.h"
+#include "cli/downloads.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/style.h"
@@ -41,7 +42,7 @@ static void complete_options(struct arguments *arguments)
     else
         annotate->context = arguments->context < SIZE_MAX ? (size_t)arguments->context : SIZE_MAX;
     annotate->search = (struct code_search){
-        .binaries = { arguments->input.symbols.words, arguments->input.symbols.count },
+        .binaries = cli_symbol_search(&arguments->input.symbols),
         .source_folders = arguments->source_folders.words,
         .source_folder_count = arguments->source_folders.count,
     };

@@ -1,5 +1,6 @@
 // hotstack record: samples a command or running processes into a file.
 #include "cli/commands/view.h"
+#include "cli/downloads.h"
 #include "cli/recording.h"
 #include "cli/target.h"
 #include "os/clock.h"
@@ -88,6 +89,8 @@ static int record(struct arguments *arguments, const struct operands *command)
         return EXIT_RECORD_ERROR;
     }
 
+    if (arguments->quiet)
+        cli_downloads_be_quiet();
     struct recording_style style = { .quiet = arguments->quiet, .log_events = arguments->events };
     struct session_result result;
     bool saved = false;

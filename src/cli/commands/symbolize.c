@@ -1,6 +1,7 @@
 // hotstack symbolize: adds names to a profile that was recorded without them.
 #include "analyze/add_names.h"
 #include "base/text.h"
+#include "cli/downloads.h"
 #include "cli/input.h"
 #include "os/output_file.h"
 #include "profile/file.h"
@@ -51,8 +52,7 @@ static void describe_module(const struct profile *profile, const struct profile_
 
 static int symbolize(struct profile *profile, const char *path, const struct arguments *arguments)
 {
-    struct symbol_search search = { arguments->input.symbols.words,
-                                    arguments->input.symbols.count };
+    struct symbol_search search = cli_symbol_search(&arguments->input.symbols);
     struct module_naming *namings = calloc(profile->modules.count, sizeof *namings);
     if (!namings || !add_names(profile, &search, namings)) {
         free(namings);
@@ -87,6 +87,7 @@ static int run(int argc, char **argv)
             return cli_error("--symbols %s: not a folder; name the one that holds the files",
                              folder);
     }
+    cli_downloads_start_afresh();
     struct profile *profile = input_open_operand(&operands, &arguments.input);
     if (!profile)
         return EXIT_ERROR;

@@ -138,6 +138,7 @@ static int watch(const struct arguments *arguments, struct session_options *sess
     if (!top.console)
         return cli_error("top needs a terminal; without one, use hotstack record");
     session->capture.detach_streams = true;
+    session->is_live = true;
     session->on_event = on_event;
     session->on_tick = on_tick;
     session->on_profile = on_profile;

@@ -3,6 +3,7 @@
 
 #include "analyze/units.h"
 #include "base/text.h"
+#include "cli/downloads.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "formats/page.h"
@@ -89,8 +90,7 @@ static int write_page(const char *input, const char *path, const struct argument
     struct page_options page_options = {
         .name = is_standard_stream(input) ? "standard input" : text_base_name(input),
         .without_code = arguments->no_source,
-        .search = { { arguments->input.symbols.words, arguments->input.symbols.count },
-                    arguments->source_folders.words,
+        .search = { cli_symbol_search(&arguments->input.symbols), arguments->source_folders.words,
                     arguments->source_folders.count },
     };
     struct page_contents contents = { 0 };

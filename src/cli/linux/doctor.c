@@ -8,7 +8,7 @@
 #include "capture/linux/proc.h"
 #include "cli/command.h"
 #include "cli/doctor_platform.h"
-#include "os/posix/system.h"
+#include "os/download.h"
 #include "os/process.h"
 
 // `meanings` has one entry for each value from `lowest` on; the last stands for all higher ones.
@@ -56,17 +56,15 @@ static void report_settings(void)
 
 static void report_debuginfod(void)
 {
-    struct os_library *library = os_library_open("libdebuginfod.so.1");
+    const char *client = os_download_client();
     struct buffer servers = { 0 };
-    if (!library)
-        doctor_line("debuginfod", "libdebuginfod is missing, so debug files are not downloaded");
+    if (!client)
+        doctor_line("debuginfod", "curl is missing, so debug files are not downloaded");
     else if (os_environment("DEBUGINFOD_URLS", &servers))
-        doctor_line("debuginfod", "on, since DEBUGINFOD_URLS is set");
+        doctor_line("debuginfod", "on, with %s, since DEBUGINFOD_URLS is set", client);
     else
         doctor_line("debuginfod", "off; set DEBUGINFOD_URLS to download debug files");
     buffer_fini(&servers);
-    if (library)
-        os_library_close(library);
 }
 
 void doctor_platform_report(void)
@@ -83,11 +81,7 @@ void doctor_platform_report(void)
         doctor_line("buffers",
                     "ulimit -l is %llu KB; with more, perf loses fewer samples in a burst",
                     (unsigned long long)limit.rlim_cur / 1024);
-    if (os_can_load_libraries())
-        report_debuginfod();
-    else
-        doctor_line("downloads", "off: this static program cannot load libdebuginfod or libcurl, "
-                                 "so it uses no symbol server");
+    report_debuginfod();
 }
 
 int doctor_platform_sign(void)

@@ -1,16 +1,10 @@
 // Shared libraries that are loaded at run time.
-#include "os/posix/system.h"
 #include "os/process.h"
 
 #ifdef HOTSTACK_STATIC
 
 // glibc's dlopen would bring in the system's libc beside ours, which crashes unless the two are of
 // one version. So a static program finds no library.
-bool os_can_load_libraries(void)
-{
-    return false;
-}
-
 struct os_library *os_library_open(const char *name)
 {
     (void)name;
@@ -31,11 +25,6 @@ void os_library_close(struct os_library *library)
 #else
 
 #include <dlfcn.h>
-
-bool os_can_load_libraries(void)
-{
-    return true;
-}
 
 struct os_library *os_library_open(const char *name)
 {

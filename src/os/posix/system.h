@@ -24,6 +24,3 @@ const char *os_desktop_opener(void);
 
 // Under the user's home folder.
 const char *os_cache_folder_name(void);
-
-// False in the static build, where os_library_open finds nothing.
-bool os_can_load_libraries(void);

@@ -61,6 +61,12 @@ void os_thread_join(struct os_thread *thread)
     free(thread);
 }
 
+void os_thread_detach(struct os_thread *thread)
+{
+    pthread_detach(thread->handle);
+    free(thread);
+}
+
 // Linux keeps a nice value for each thread, and these calls mean the caller's.
 int os_thread_priority(void)
 {

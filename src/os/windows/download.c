@@ -7,10 +7,7 @@
 #include <wchar.h>
 #include <winhttp.h>
 
-// Some symbol servers answer only clients of this name.
-#define USER_AGENT L"Microsoft-Symbol-Server/10.0.0.0"
-
-enum { STALL_MS = DOWNLOAD_STALL_SECONDS * 1000, CHUNK_SIZE = 65536 };
+enum { CHUNK_SIZE = 65536, MS_PER_SECOND = 1000 };
 
 struct winhttp {
     __typeof__(WinHttpCrackUrl) *crack_url;
@@ -21,6 +18,7 @@ struct winhttp {
     __typeof__(WinHttpSendRequest) *send_request;
     __typeof__(WinHttpReceiveResponse) *receive_response;
     __typeof__(WinHttpQueryHeaders) *query_headers;
+    __typeof__(WinHttpQueryDataAvailable) *query_data;
     __typeof__(WinHttpReadData) *read_data;
     __typeof__(WinHttpCloseHandle) *close;
 };
@@ -36,49 +34,77 @@ static bool find_functions(struct os_library *library, struct winhttp *http)
            FIND(http->send_request, "WinHttpSendRequest") &&
            FIND(http->receive_response, "WinHttpReceiveResponse") &&
            FIND(http->query_headers, "WinHttpQueryHeaders") &&
+           FIND(http->query_data, "WinHttpQueryDataAvailable") &&
            FIND(http->read_data, "WinHttpReadData") && FIND(http->close, "WinHttpCloseHandle");
 }
 
-// UINT64_MAX if the response has no such header.
+// 0 if the response has no such header.
 static uint64_t header_number(const struct winhttp *http, HINTERNET request, DWORD header)
 {
     wchar_t text[32];
     DWORD size = sizeof text;
     if (!http->query_headers(request, header, NULL, text, &size, NULL))
-        return UINT64_MAX;
+        return 0;
     return wcstoull(text, NULL, 10);
 }
 
-static bool receive(const struct winhttp *http, HINTERNET request, FILE *out, uint64_t size_limit)
+static enum os_download_result failure(void)
 {
-    if (!http->send_request(request, NULL, 0, NULL, 0, 0, 0) ||
-        !http->receive_response(request, NULL) ||
-        header_number(http, request, WINHTTP_QUERY_STATUS_CODE) != HTTP_STATUS_OK)
-        return false;
-    uint64_t stated_size = header_number(http, request, WINHTTP_QUERY_CONTENT_LENGTH);
+    return GetLastError() == ERROR_WINHTTP_TIMEOUT ? DOWNLOAD_STALLED : DOWNLOAD_BROKEN;
+}
+
+static enum os_download_result read_body(const struct winhttp *http, HINTERNET request,
+                                         const struct os_download *download)
+{
+    uint64_t whole_size = header_number(http, request, WINHTTP_QUERY_CONTENT_LENGTH);
     uint8_t chunk[CHUNK_SIZE];
     DWORD size;
-    for (uint64_t total = 0; http->read_data(request, chunk, sizeof chunk, &size); total += size) {
+    // A read waits until it has all that it asked for, which would hide a slow download's progress.
+    for (uint64_t total = 0; http->query_data(request, &size); total += size) {
         if (size == 0)
-            return stated_size == UINT64_MAX || total == stated_size;
-        if (size > size_limit - total || fwrite(chunk, 1, size, out) != size)
-            return false;
+            return !whole_size || total == whole_size ? DOWNLOAD_WHOLE : DOWNLOAD_BROKEN;
+        if (!http->read_data(request, chunk, size < sizeof chunk ? size : sizeof chunk, &size))
+            break;
+        if (!size ||
+            !download->receive(download->context, (struct bytes){ chunk, size }, whole_size))
+            return DOWNLOAD_BROKEN;
     }
-    return false;
+    return failure();
+}
+
+static enum os_download_result exchange(const struct winhttp *http, HINTERNET request,
+                                        const struct os_download *download)
+{
+    struct buffer lines = { 0 };
+    for (const char *next = download->headers; *next; next++)
+        buffer_printf(&lines, *next == '\n' ? "\r%c" : "%c", *next);
+    wchar_t *headers = lines.size ? win32_wide(buffer_string(&lines)) : NULL;
+    bool answered = http->send_request(request, headers, headers ? (DWORD)-1 : 0, NULL, 0, 0, 0) &&
+                    http->receive_response(request, NULL);
+    enum os_download_result result = answered ? download_result_of_status((long)header_number(
+                                                    http, request, WINHTTP_QUERY_STATUS_CODE))
+                                              : failure();
+    free(headers);
+    buffer_fini(&lines);
+    return result == DOWNLOAD_WHOLE ? read_body(http, request, download) : result;
 }
 
 // Windows finds the user's proxy by itself; Wine knows only the machine's.
-static HINTERNET open_session(const struct winhttp *http)
+static HINTERNET open_session(const struct winhttp *http, const struct os_download *download)
 {
     enum { AUTOMATIC_PROXY = 4 };
     DWORD access = win32_wine_version() ? WINHTTP_ACCESS_TYPE_DEFAULT_PROXY : AUTOMATIC_PROXY;
-    HINTERNET session = http->open(USER_AGENT, access, NULL, NULL, 0);
+    wchar_t *user_agent = win32_wide(download->user_agent);
+    HINTERNET session = http->open(user_agent, access, NULL, NULL, 0);
+    free(user_agent);
+    int stall_ms = (int)download->stall_seconds * MS_PER_SECOND;
     if (session)
-        http->set_timeouts(session, STALL_MS, STALL_MS, STALL_MS, STALL_MS);
+        http->set_timeouts(session, stall_ms, stall_ms, stall_ms, stall_ms);
     return session;
 }
 
-static bool fetch(const struct winhttp *http, const wchar_t *url, FILE *out, uint64_t size_limit)
+static enum os_download_result fetch(const struct winhttp *http, const wchar_t *url,
+                                     const struct os_download *download)
 {
     wchar_t host[256];
     // With no room given for the path, it points into the URL, and so runs on into the query.
@@ -87,30 +113,41 @@ static bool fetch(const struct winhttp *http, const wchar_t *url, FILE *out, uin
                              .dwHostNameLength = COUNT_OF(host),
                              .dwUrlPathLength = (DWORD)-1 };
     if (!http->crack_url(url, 0, 0, &parts))
-        return false;
+        return DOWNLOAD_BROKEN;
     DWORD flags = parts.nScheme == INTERNET_SCHEME_HTTPS ? WINHTTP_FLAG_SECURE : 0;
-    HINTERNET session = open_session(http);
+    HINTERNET session = open_session(http, download);
     HINTERNET connection = session ? http->connect(session, host, parts.nPort, 0) : NULL;
     HINTERNET request = connection ? http->open_request(connection, NULL, parts.lpszUrlPath, NULL,
                                                         NULL, NULL, flags)
                                    : NULL;
-    bool done = request && receive(http, request, out, size_limit);
+    enum os_download_result result = request ? exchange(http, request, download) : DOWNLOAD_BROKEN;
     HINTERNET handles[] = { request, connection, session };
     for (size_t i = 0; i < COUNT_OF(handles); i++) {
         if (handles[i])
             http->close(handles[i]);
     }
-    return done;
+    return result;
 }
 
-bool os_download(const char *url, FILE *out, uint64_t size_limit)
+// The library stays loaded, since its own threads outlive a request.
+static bool load(struct winhttp *http)
 {
-    // The library stays loaded, since its own threads outlive a request.
-    struct os_library *library = os_library_open("winhttp.dll");
+    return find_functions(os_library_open("winhttp.dll"), http);
+}
+
+enum os_download_result os_download(const struct os_download *download)
+{
     struct winhttp http;
-    wchar_t *wide_url = win32_wide(url);
-    bool done =
-        wide_url && find_functions(library, &http) && fetch(&http, wide_url, out, size_limit);
-    free(wide_url);
-    return done;
+    if (!load(&http))
+        return DOWNLOAD_NO_CLIENT;
+    wchar_t *url = win32_wide(download->url);
+    enum os_download_result result = url ? fetch(&http, url, download) : DOWNLOAD_BROKEN;
+    free(url);
+    return result;
+}
+
+const char *os_download_client(void)
+{
+    struct winhttp http;
+    return load(&http) ? "WinHTTP" : NULL;
 }

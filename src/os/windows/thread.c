@@ -57,6 +57,12 @@ void os_thread_join(struct os_thread *thread)
     free(thread);
 }
 
+void os_thread_detach(struct os_thread *thread)
+{
+    CloseHandle(thread->handle);
+    free(thread);
+}
+
 struct os_monitor *os_monitor_new(void)
 {
     struct os_monitor *monitor = malloc(sizeof *monitor);

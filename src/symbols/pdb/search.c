@@ -4,12 +4,14 @@
 
 #include "base/text.h"
 #include "image/pe.h"
-#include "os/download.h"
-#include "os/output_file.h"
 #include "os/process.h"
 #include "symbols/pdb/file.h"
+#include "symbols/servers/downloads.h"
 
 #define MAX_DOWNLOAD_SIZE (UINT64_C(8) << 30)
+
+// Some symbol servers answer only clients of this name.
+#define USER_AGENT "Microsoft-Symbol-Server/10.0.0.0"
 
 enum { STORE_KEY_SIZE = 48, MAX_PDB_NAME_SIZE = 255 };
 
@@ -17,10 +19,13 @@ struct hunt {
     const struct image *image;
     const char *name;         // the PDB's, with no folder
     char key[STORE_KEY_SIZE]; // a store keeps the file at NAME/KEY/NAME
-    bool may_download;
-    const char *cache; // the folder that downloads go to; NULL for our own
+    const char *cache;        // the folder that downloads go to; NULL for our own
     struct buffer path;
     struct pdb_file *file;
+
+    // The servers that the path names, for when no folder has the file.
+    struct download_request request;
+    struct arena arena;
 };
 
 static void format_store_key(const struct build_id *id, char key[STORE_KEY_SIZE])
@@ -44,17 +49,23 @@ PRINTF_LIKE(2, 3) static const char *set_path(struct hunt *hunt, const char *for
     return buffer_string(&hunt->path);
 }
 
-static bool try_file(struct hunt *hunt, struct os_view *view, const char *path)
+static bool open_file(struct os_view *view, const char *path, const struct build_id *id,
+                      struct pdb_file *file)
 {
     struct os_mapping mapping;
     if (os_file_map(view, path, NULL, &mapping) != HST_OK)
         return false;
-    bool is_usable = pdb_file_init(hunt->file, mapping.bytes);
-    hunt->file->mapping = mapping;
-    if (is_usable && build_id_equal(&hunt->file->build_id, &hunt->image->build_id))
+    bool is_usable = pdb_file_init(file, mapping.bytes);
+    file->mapping = mapping;
+    if (is_usable && build_id_equal(&file->build_id, id))
         return true;
-    pdb_file_fini(hunt->file);
+    pdb_file_fini(file);
     return false;
+}
+
+static bool try_file(struct hunt *hunt, struct os_view *view, const char *path)
+{
+    return open_file(view, path, &hunt->image->build_id, hunt->file);
 }
 
 static const char *set_store_path(struct hunt *hunt, const char *folder)
@@ -97,26 +108,45 @@ static void add_url_part(struct buffer *url, const char *text)
     }
 }
 
-static bool download_to_store(struct hunt *hunt, const char *server, const char *folder)
+static void add_source(struct hunt *hunt, const char *server, const char *cache)
 {
     struct buffer url = { 0 };
     buffer_add(&url, server, strlen(server) - text_ends_with(server, "/"));
     add_url_part(&url, hunt->name);
     add_url_part(&url, hunt->key);
     add_url_part(&url, hunt->name);
-
-    struct output_file out = { 0 };
-    bool is_stored = os_folder_make(set_path(hunt, "%s/%s/%s", folder, hunt->name, hunt->key)) &&
-                     set_store_path(hunt, folder)[0] &&
-                     output_file_open(buffer_string(&hunt->path), NULL, &out) == HST_OK &&
-                     os_download(buffer_string(&url), out.stream, MAX_DOWNLOAD_SIZE) &&
-                     output_file_finish(&out, NULL) == HST_OK;
-    output_file_fini(&out);
+    struct download_source source = {
+        .server = arena_copy_string(&hunt->arena, server),
+        .url = arena_copy_string(&hunt->arena, buffer_string(&url)),
+        .path = arena_copy_string(&hunt->arena, set_store_path(hunt, cache)),
+    };
+    if (source.server && source.url && source.path && !url.failed && !hunt->path.failed)
+        (void)vector_append(&hunt->request.sources, source);
     buffer_fini(&url);
-    if (is_stored && try_file(hunt, NULL, buffer_string(&hunt->path)))
-        return true;
-    if (is_stored)
-        os_file_remove(buffer_string(&hunt->path));
+}
+
+static bool is_right(const char *path, const struct build_id *id)
+{
+    struct pdb_file file = { 0 };
+    bool opened = open_file(NULL, path, id, &file);
+    if (opened)
+        pdb_file_fini(&file);
+    return opened;
+}
+
+static bool download(struct hunt *hunt, const struct symbol_search *search)
+{
+    struct download_request *request = &hunt->request;
+    request->name = hunt->name;
+    request->id = request->client = hunt->image->build_id;
+    request->is_right = is_right;
+    request->user_agent = USER_AGENT;
+    request->size_limit = MAX_DOWNLOAD_SIZE;
+    if (!downloads_fetch(search->downloads, request, !search->never_waits))
+        return false;
+    for (size_t i = 0; i < request->sources.count; i++)
+        if (try_file(hunt, NULL, request->sources.items[i].path))
+            return true;
     return false;
 }
 
@@ -127,8 +157,9 @@ static bool try_server(struct hunt *hunt, const char *server, const char *cache)
         buffer_add_string(&own_cache, "/symbols");
         cache = own_cache.failed ? NULL : buffer_string(&own_cache);
     }
-    bool found = cache && (try_file(hunt, NULL, set_store_path(hunt, cache)) ||
-                           (hunt->may_download && download_to_store(hunt, server, cache)));
+    bool found = cache && try_file(hunt, NULL, set_store_path(hunt, cache));
+    if (cache && !found)
+        add_source(hunt, server, cache);
     buffer_fini(&own_cache);
     return found;
 }
@@ -201,7 +232,6 @@ bool pdb_file_find(const struct image *image, const struct symbol_search *search
     struct hunt hunt = {
         .image = image,
         .name = text_base_name(linked_path),
-        .may_download = may_download,
         .file = file,
     };
     // The name becomes a folder's, so it must not lead out of a store.
@@ -214,6 +244,10 @@ bool pdb_file_find(const struct image *image, const struct symbol_search *search
     for (size_t i = 0; !found && search && i < search->folder_count; i++)
         found = try_folder(&hunt, search->folders[i]);
     found = found || try_symbol_path(&hunt);
+    if (!found && may_download && search && search->downloads)
+        found = download(&hunt, search);
     buffer_fini(&hunt.path);
+    vector_fini(&hunt.request.sources);
+    arena_fini(&hunt.arena);
     return found;
 }

@@ -1,0 +1,77 @@
+// Downloads from symbol servers. They run on threads of their own, so whoever wants a file chooses
+// whether to wait for it, and can stop waiting at any moment.
+#pragma once
+
+#include "image/image.h"
+
+struct download_progress {
+    uint64_t waited_ns;
+    size_t files_left;
+    const char *name;    // of the file that has come furthest; NULL if none has begun
+    uint64_t size;       // so far
+    uint64_t whole_size; // 0 if unknown
+    bool is_over;        // the last call of this wait
+};
+
+struct download_options {
+    // Runs on the waiting thread about 20 times a second. False skips these downloads, and all
+    // later ones. May be NULL.
+    bool (*on_wait)(void *context, const struct download_progress *progress);
+    void *context;
+    bool afresh; // disregard that a server has lately been silent, or has lacked a file
+};
+
+// Nothing is loaded or started until a file is wanted. NULL when memory runs out.
+struct downloads *downloads_new(const struct download_options *options);
+void downloads_free(struct downloads *downloads); // abandons what is unfinished; accepts NULL
+
+bool downloads_are_afresh(const struct downloads *downloads);
+
+// One place that a file may come from.
+struct download_source {
+    const char *server;
+    const char *url;
+    const char *path; // where the file is then kept
+};
+
+// All of its sources are asked at once, and the first right file ends the rest. It is all copied.
+struct download_request {
+    const char *name; // as shown
+    struct build_id id;
+    struct build_id client; // of the image that needs the file
+    bool (*is_right)(const char *path, const struct build_id *id);
+    const char *user_agent;
+    const char *headers; // as in os/download.h; may be NULL
+    uint64_t size_limit;
+    bool marks_absence; // with an empty file, if every server says that it has none
+    VECTOR(struct download_source) sources;
+};
+
+// Asks for the file, unless that has been done before. True if it has arrived.
+bool downloads_fetch(struct downloads *downloads, const struct download_request *request,
+                     bool waits);
+
+// Until every file has arrived, failed, been skipped, or used up its server's credit.
+void downloads_wait(struct downloads *downloads);
+bool downloads_are_pending(struct downloads *downloads);
+
+// The files that have arrived: for one client, or with NULL for all.
+uint32_t downloads_arrival_count(struct downloads *downloads, const struct build_id *client);
+
+enum download_trouble {
+    TROUBLE_NONE,
+    TROUBLE_SKIPPED,
+    TROUBLE_WRONG_FILE,
+    TROUBLE_TOO_LARGE,
+    TROUBLE_REFUSED,
+    TROUBLE_BROKEN,
+    TROUBLE_SILENT,
+    TROUBLE_CANNOT_STORE,
+    TROUBLE_NO_CLIENT,
+};
+
+// Visits each server whose trouble may have cost a file, with the worst that it had.
+void downloads_visit_troubles(struct downloads *downloads,
+                              void (*visit)(void *context, const char *server,
+                                            enum download_trouble trouble),
+                              void *context);
