@@ -2,6 +2,7 @@
 #include "capture/stop_loop.h"
 
 #include "capture/stop_account.h"
+#include "capture/stop_ticks.h"
 #include "os/clock.h"
 
 enum {
@@ -45,13 +46,16 @@ struct stop_loop {
     VECTOR(struct loop_thread *) threads;
     struct map by_tid;
     struct stack_copy copy;
-    uint64_t deadline_ns;
+    struct stop_ticks ticks; // zeroed until the first run
+    uint64_t ended_ns;       // 0 until sampling has ended
     bool is_refreshing;
     size_t idle_turn; // the index from which idle threads are inspected next
 };
 
 static uint64_t now(const struct stop_loop *loop)
 {
+    if (loop->ended_ns)
+        return loop->ended_ns;
     return loop->options.now_ns ? loop->options.now_ns(loop->options.system) : os_now_ns();
 }
 
@@ -193,7 +197,8 @@ static void emit_copy(struct stop_loop *loop, struct loop_thread *thread, bool a
     if (is_due || !loop->options.wall)
         note_place(thread, asleep);
     // A coarse clock does not show a thread that wakes briefly and then waits somewhere else.
-    thread->recheck_ns = loop->options.cpu_step_ns ? now_ns + 2 * loop->options.cpu_step_ns : 0;
+    bool may_miss_move = loop->options.cpu_step_ns && !loop->options.runs_are_moves;
+    thread->recheck_ns = may_miss_move ? now_ns + 2 * loop->options.cpu_step_ns : 0;
     if (!is_due)
         return;
     if (loop->options.operations->prepare)
@@ -217,7 +222,7 @@ void stop_loop_collect(struct stop_loop *loop, struct stop_thread *thread)
     if (result == COPY_FAILED)
         return;
     bool asleep = was_blocked || result == COPY_ASLEEP;
-    stopped->expects_echo = asleep && !operations->peek;
+    stopped->expects_echo = asleep && !operations->peek && !loop->options.runs_are_moves;
     emit_copy(loop, stopped, asleep);
 }
 
@@ -337,22 +342,22 @@ static void tick(struct stop_loop *loop, uint64_t now_ns)
 
 void stop_loop_run(struct stop_loop *loop, uint64_t duration_ns)
 {
-    uint64_t period_ns = loop->options.period_ns;
+    struct stop_ticks *ticks = &loop->ticks;
     uint64_t now_ns = now(loop);
     uint64_t end_ns = duration_ns < UINT64_MAX - now_ns ? now_ns + duration_ns : UINT64_MAX;
-    if (loop->deadline_ns == 0)
-        loop->deadline_ns = now_ns + period_ns;
+    if (ticks->due_ns == 0)
+        *ticks = stop_ticks_start(loop->options.period_ns, now_ns);
     do {
-        uint64_t until_ns = loop->deadline_ns < end_ns ? loop->deadline_ns : end_ns;
+        uint64_t until_ns = ticks->due_ns < end_ns ? ticks->due_ns : end_ns;
         if (!loop->options.operations->wait(loop->options.system, until_ns))
             return;
         now_ns = now(loop);
-        if (now_ns < loop->deadline_ns)
+        if (now_ns < ticks->due_ns)
             continue;
         tick(loop, now_ns);
         // Missed ticks are skipped, not made up for: the weights cover their time.
         now_ns = now(loop);
-        loop->deadline_ns += ((now_ns - loop->deadline_ns) / period_ns + 1) * period_ns;
+        stop_ticks_advance(ticks, now_ns);
     } while (now_ns < end_ns);
 }
 
@@ -362,6 +367,12 @@ void stop_loop_emit_waits(struct stop_loop *loop)
         if (!loop->threads.items[i]->pending)
             stop_account_emit_stay(&loop->ledger, &loop->threads.items[i]->account);
     }
+}
+
+uint64_t stop_loop_end(struct stop_loop *loop)
+{
+    loop->ended_ns = now(loop);
+    return loop->ended_ns;
 }
 
 void stop_loop_flush(struct stop_loop *loop)

@@ -90,6 +90,10 @@ struct stop_loop_options {
     // stopped.
     bool inspect_when_stopped;
 
+    // `runs` changes when a sleeping thread has moved, and not for a stop of ours. So even with a
+    // coarse clock and no `peek`, a sleeping thread is never stopped again merely to check.
+    bool runs_are_moves;
+
     uint64_t (*now_ns)(void *system); // NULL for os_now_ns
 };
 
@@ -120,6 +124,10 @@ void stop_loop_cancel(struct stop_loop *loop, struct stop_thread *thread);
 
 // Emits each thread's wait up to when it was last seen in place.
 void stop_loop_emit_waits(struct stop_loop *loop);
+
+// Stops the loop's clock, and gives its reading. A thread that is collected later has not moved since
+// it was asked to stop, so its stack still counts, for its time up to now.
+uint64_t stop_loop_end(struct stop_loop *loop);
 
 // Emits every wait that is still open, when sampling ends.
 void stop_loop_flush(struct stop_loop *loop);

@@ -13,7 +13,7 @@
 #define START_NS (1000 * NS_PER_SECOND)
 #define RUN_NS (10 * NS_PER_SECOND)
 
-enum { PERIODS = RUN_NS / PERIOD_NS, MAX_THREADS = 301 };
+enum { PERIODS = RUN_NS / PERIOD_NS, MAX_THREADS = 301, PHASES = 8 };
 
 // A thread's pc says what it is doing.
 enum place { NO_STACK, AT_WORK, IN_SLEEP, PLACE_COUNT };
@@ -30,6 +30,7 @@ struct fake_thread {
     unsigned stops_in_sleep;
     unsigned copies;
     unsigned copies_early_in_lap;
+    uint64_t weight_by_phase[PHASES];
 
     enum place last_place;
     unsigned samples;
@@ -160,6 +161,9 @@ static void take_sample(void *context, const struct event *event)
     else
         thread->last_place = (enum place)sample->snapshot.registers.pc;
     (sample->waiting ? thread->waiting : thread->running)[thread->last_place] += sample->weight;
+    if (fake->lap_ns)
+        thread->weight_by_phase[event->time_ns % fake->lap_ns * PHASES / fake->lap_ns] +=
+            sample->weight;
     if (event->time_ns - thread->last_sample_ns > thread->longest_gap_ns)
         thread->longest_gap_ns = event->time_ns - thread->last_sample_ns;
     thread->last_sample_ns = event->time_ns;
@@ -237,8 +241,23 @@ static void deadlines_do_not_drift(void **state)
     fake->max_lateness_ns = 200 * NS_PER_US;
     struct fake_thread *busy = add_thread(fake, RUN_NS, 0);
     run(fake);
-    assert_near(busy->samples, PERIODS, 60);
+    assert_near(busy->inspections, PERIODS, 60);
     assert_work_is_charged(fake, busy, 1);
+}
+
+static void ticks_do_not_keep_step_with_a_loop(void **state)
+{
+    const uint64_t laps_ns[] = { PERIOD_NS, PERIOD_NS / 2, 2 * PERIOD_NS, 3 * PERIOD_NS };
+    struct fake_system *fake = *state;
+    for (size_t i = 0; i < sizeof laps_ns / sizeof *laps_ns; i++) {
+        *fake = (struct fake_system){ .lap_ns = laps_ns[i] };
+        struct fake_thread *looping = add_thread(fake, RUN_NS, 0);
+        run(fake);
+        assert_near(looping->inspections, PERIODS, 1);
+        assert_work_is_charged(fake, looping, 2);
+        for (size_t phase = 0; phase < PHASES; phase++)
+            assert_near(looping->weight_by_phase[phase], PERIODS / PHASES, PERIODS / 50);
+    }
 }
 
 static void late_ticks_weigh_more(void **state)
@@ -397,6 +416,7 @@ int main(void)
         TEST(coarse_clock_keeps_the_rate),    TEST(wall_peeks_once_at_a_sleeper),
         TEST(wall_adds_up_on_a_busy_machine), TEST(wall_ignores_the_echo_of_its_stops),
         TEST(wall_works_with_a_coarse_clock), TEST(unreadable_threads_resume_and_count),
+        TEST(ticks_do_not_keep_step_with_a_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
