@@ -20,6 +20,7 @@ struct source_options {
     bool debug_events;        // the caller wants debug text and exceptions
     bool new_console;         // Windows: launch in a console of its own
     bool detach_streams;      // launch with the null device as its standard streams
+    bool exits_after;         // our process ends soon after the source is freed
 
     struct image_cache *images;
     struct event_sink sink;
@@ -38,6 +39,7 @@ struct source_state {
     bool finished;       // every process of the target has gone, and all events are out
     bool command_exited; // the launched command has, though its children may run on
     int exit_status;     // the command's, or 128 + the signal that killed it
+    uint64_t ended_ns;   // when sampling ended, if `stop` went on to wait; else 0
 };
 
 // The first member of each source's own struct.

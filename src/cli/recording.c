@@ -172,6 +172,7 @@ int recording_run(struct session_options *options, const struct recording_style 
     options->on_profile = style->on_profile ? on_profile : NULL;
     options->context = &display;
     options->capture.debug_events |= style->log_events;
+    options->capture.exits_after = true;
 
     os_interrupts_catch();
     hst_error err;

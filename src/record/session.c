@@ -218,9 +218,9 @@ static void stop_run(struct session *session)
 {
     struct run *run = &session->run;
     run->source->type->stop(run->source);
-    uint64_t now_ns = os_now_ns();
-    update_totals(session, now_ns, true);
-    recorder_end_run(session->recorder, now_ns);
+    uint64_t end_ns = run->source->state.ended_ns ? run->source->state.ended_ns : os_now_ns();
+    update_totals(session, end_ns, true);
+    recorder_end_run(session->recorder, end_ns);
     session->earlier_cpu_ns += run->cpu_ns;
     session->result->facts = run->source->facts;
 }

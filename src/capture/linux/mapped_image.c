@@ -3,6 +3,7 @@
 #include "capture/linux/mapped_image.h"
 
 #include <inttypes.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "capture/linux/remote_stack.h"
@@ -32,15 +33,14 @@ static struct mapping_key key_of(const struct mapped_file *file)
     return key;
 }
 
-// Finds one of our own mappings: the one at `runtime_addr`, or if that is 0, the one named `path`.
-static bool find_own_mapping(uint64_t runtime_addr, const char *path, struct mapping *mapping)
+// Finds the one of our own mappings that begins at `runtime_addr`.
+static bool find_own_mapping(uint64_t runtime_addr, struct mapping *mapping)
 {
     struct buffer text = { 0 };
     bool found = false;
     if (maps_read((uint32_t)getpid(), &text)) {
         for (char *next = (char *)text.data; !found && maps_next(&next, mapping);)
-            found = runtime_addr ? mapping->start_addr == runtime_addr
-                                 : strcmp(mapping->path, path) == 0;
+            found = mapping->start_addr == runtime_addr;
     }
     mapping->path = NULL;
     buffer_fini(&text);
@@ -53,8 +53,7 @@ static bool has_inode(const struct image *image, uint64_t inode)
 {
     struct mapping own;
     return image->mapping.identity.inode == inode ||
-           (find_own_mapping((uintptr_t)image->mapping.bytes.data, NULL, &own) &&
-            own.inode == inode);
+           (find_own_mapping((uintptr_t)image->mapping.bytes.data, &own) && own.inode == inode);
 }
 
 // Once its process has gone, a deleted file's inode may pass to the file that replaces it.
@@ -128,7 +127,7 @@ static struct image *copy_own_vdso(const char *path)
 {
     struct mapping own;
     struct image *image;
-    if (!find_own_mapping(0, path, &own))
+    if (!find_own_mapping(getauxval(AT_SYSINFO_EHDR), &own))
         return NULL;
     struct bytes bytes = { (const uint8_t *)(uintptr_t)own.start_addr,
                            own.end_addr - own.start_addr };

@@ -15,6 +15,7 @@
 enum {
     PATH_SIZE = 96,
     STAT_SIZE = 1024,
+    AUXILIARY_VECTOR_SIZE = 1024,
     USUAL_STATUS_SIZE = 4096,
     MAX_LIST_FILE_SIZE = 16 << 20,
     EXITING_FLAG = 0x00000004,       // PF_EXITING
@@ -37,6 +38,8 @@ enum {
     STAT_CODE_END = 27,
     STAT_STACK_START = 28,
     STAT_EXIT_SIGNAL = 38,
+    STAT_ENVIRONMENT_START = 50,
+    STAT_ENVIRONMENT_END = 51,
 };
 
 int proc_open(uint32_t pid, uint32_t tid, const char *name)
@@ -109,7 +112,7 @@ static bool parse_stat(char *text, struct proc_stat *stat)
     char *name_end = strrchr(text, ')');
     if (!name || !name_end || name_end < name || strlen(name_end) < sizeof ") R")
         return false;
-    uint64_t fields[STAT_EXIT_SIGNAL + 1] = { 0 };
+    uint64_t fields[STAT_ENVIRONMENT_END + 1] = { 0 };
     char *next = name_end + strlen(") R");
     for (size_t field = STAT_PARENT; field < COUNT_OF(fields); field++)
         fields[field] = strtoull(next, &next, 10);
@@ -126,6 +129,8 @@ static bool parse_stat(char *text, struct proc_stat *stat)
             ticks_to_ns(fields[STAT_CHILDREN_USER_TIME] + fields[STAT_CHILDREN_SYSTEM_TIME]),
         .start_ticks = fields[STAT_START_TIME],
         .stack_start_addr = fields[STAT_STACK_START],
+        .environment_start_addr = fields[STAT_ENVIRONMENT_START],
+        .environment_end_addr = fields[STAT_ENVIRONMENT_END],
     };
     if (fields[STAT_CODE_START] && fields[STAT_CODE_END] && fields[STAT_STACK_START]) {
         for (size_t field = STAT_CODE_START; field <= STAT_STACK_START; field++)
@@ -226,6 +231,30 @@ bool proc_process_cpu_ns(uint32_t pid, uint64_t *cpu_ns)
         return false;
     *cpu_ns = (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
     return true;
+}
+
+uint64_t proc_program_key(uint32_t tid)
+{
+    int fd = proc_open(tid, 0, "auxv");
+    if (fd < 0)
+        return 0;
+    uint64_t words[AUXILIARY_VECTOR_SIZE / sizeof(uint64_t)];
+    ssize_t length = read(fd, words, sizeof words);
+    close(fd);
+    bool is_empty = length < (ssize_t)sizeof *words || words[0] == AT_NULL;
+    return is_empty ? 0 : hash_bytes(words, (size_t)length);
+}
+
+struct proc_features proc_find_features(void)
+{
+    uint32_t pid = (uint32_t)getpid();
+    struct proc_stat stat;
+    struct proc_schedule schedule;
+    return (struct proc_features){
+        .has_addresses = proc_read_stat(pid, 0, &stat) && stat.program_key != 0,
+        .has_schedule = proc_read_schedule(pid, pid, &schedule) && schedule.runs != 0,
+        .has_system_calls = access("/proc/self/syscall", F_OK) == 0,
+    };
 }
 
 enum arch proc_arch(uint32_t tid)

@@ -23,11 +23,13 @@ struct proc_stat {
     int exit_signal; // what its parent gets when it exits
     uint32_t parent_pid;
     uint32_t thread_count;
-    uint64_t faults;           // minor and major
+    uint64_t faults;           // minor and major; 0 if the system does not count them
     uint64_t cpu_ns;           // in steps of 10 ms
     uint64_t children_cpu_ns;  // of those that it has waited for, in steps of 10 ms
     uint64_t start_ticks;      // tells apart two processes that had one id
     uint64_t stack_start_addr; // the main thread's first stack pointer; 0 if that is hidden from us
+    uint64_t environment_start_addr; // these two likewise
+    uint64_t environment_end_addr;
     // Changes at an exec, since it sums up where the program lies. 0 while there is none.
     uint64_t program_key;
 };
@@ -57,6 +59,18 @@ bool proc_read_schedule(uint32_t pid, uint32_t tid, struct proc_schedule *schedu
 
 // Of all its threads, dead ones too, without children.
 bool proc_process_cpu_ns(uint32_t pid, uint64_t *cpu_ns);
+
+// For a system whose "stat" has no addresses: a `program_key` from the auxiliary vector, or 0.
+uint64_t proc_program_key(uint32_t tid);
+
+// What a system's /proc tells. gVisor's has none of this.
+struct proc_features {
+    bool has_addresses;    // in "stat"
+    bool has_schedule;     // exact CPU times, and counts of runs
+    bool has_system_calls; // the registers of a blocked thread
+};
+
+struct proc_features proc_find_features(void);
 
 // Of the program that a thread runs. ARCH_UNKNOWN if that cannot be read.
 enum arch proc_arch(uint32_t tid);

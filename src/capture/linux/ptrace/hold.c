@@ -61,6 +61,15 @@ static enum hold_state verify(struct hold *hold, uint64_t now_ns)
     return HOLD_COMING;
 }
 
+bool hold_is_exit(const siginfo_t *news)
+{
+    // gVisor reports a stop as death by the "signal" that marks stops in a wait status.
+    enum { STOP_MARK = 0x7f };
+    bool is_stop = news->si_code == CLD_TRAPPED ||
+                   (news->si_code == CLD_KILLED && news->si_status == STOP_MARK);
+    return news->si_pid != 0 && !is_stop;
+}
+
 enum hold_state hold_check(struct hold *hold, uint64_t now_ns)
 {
     for (;;) {
@@ -68,7 +77,7 @@ enum hold_state hold_check(struct hold *hold, uint64_t now_ns)
             return HOLD_STOPPED;
         siginfo_t news = { 0 };
         if (waitid(P_PID, hold->tid, &news, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0) {
-            if (news.si_pid != 0 && news.si_code != CLD_TRAPPED)
+            if (hold_is_exit(&news))
                 return HOLD_EXITED;
             bool is_slow = now_ns > hold->verified_ns + VERIFY_INTERVAL_NS;
             return is_slow ? verify(hold, now_ns) : HOLD_COMING;

@@ -38,6 +38,9 @@ uint32_t hold_any_stopped(void);
 // False if the thread has been killed meanwhile, so that the hold lasts until it has exited.
 bool hold_release(const struct hold *hold);
 
+// Whether what waitid has told of a held thread is its end, and not a stop.
+bool hold_is_exit(const siginfo_t *news);
+
 void hold_reap(const struct hold *hold);
 
 // Hears of stops through SIGCHLD, if the program that we are part of has no use for that signal.

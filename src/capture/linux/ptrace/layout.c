@@ -34,7 +34,7 @@ bool layout_may_be_stale(const struct layout *layout, uint64_t faults, uint64_t 
 {
     // No code can run from a new mapping without a page fault, even where other code was before.
     // Only memory that has been made executable in place can, and there the pc gives it away.
-    if (layout->regions.count == 0 || faults != layout->faults)
+    if (layout->regions.count == 0 || faults == 0 || faults != layout->faults)
         return true;
     const struct region *region = layout_find(layout, pc);
     return pc != 0 && (!region || !region->code_key);
@@ -80,6 +80,13 @@ static bool is_guard_of(const struct mapping *below, const struct mapping *mappi
            below->end_addr - below->start_addr <= MAX_GUARD_SIZE;
 }
 
+// gVisor names the vDSO's data, but not the code after it.
+static bool is_unnamed_vdso(const struct mapping *below, const struct mapping *mapping)
+{
+    return mapping->executable && !mapping->path[0] && below->end_addr == mapping->start_addr &&
+           below->path && strcmp(below->path, "[vvar]") == 0;
+}
+
 bool layout_read(struct layout_reader *reader, uint32_t tid, uint64_t faults)
 {
     if (!read_text(reader, tid))
@@ -96,6 +103,8 @@ bool layout_read(struct layout_reader *reader, uint32_t tid, uint64_t faults)
             reader->needs_room = true;
             return false;
         }
+        if (is_unnamed_vdso(&below, &mapping))
+            mapping.path = "[vdso]";
         reader->mappings[layout->regions.count] = mapping;
         layout->regions.items[layout->regions.count++] = (struct region){
             .start_addr = mapping.start_addr,

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/map.h"
+#include "capture/linux/ptrace/hold.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
@@ -21,8 +22,7 @@ struct reaper {
 static void reap_if_dead(uint32_t tid)
 {
     siginfo_t news = { 0 };
-    if (waitid(P_PID, tid, &news, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 && news.si_pid != 0 &&
-        news.si_code != CLD_TRAPPED)
+    if (waitid(P_PID, tid, &news, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 && hold_is_exit(&news))
         waitid(P_PID, tid, &news, WEXITED | WNOHANG | __WALL);
 }
 

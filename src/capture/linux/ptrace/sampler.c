@@ -15,6 +15,18 @@ enum { HEAP_STACK_SIZE = 256 << 10 };
 enum { FEW_HOLDS = 8 };
 #define SWEEP_INTERVAL_NS (100 * NS_PER_MS)
 
+// A new thread that has waited this long for its first turn spends real time where it was born.
+#define STARVED_NS (20 * NS_PER_MS)
+
+#define FIRST_REST_NS NS_PER_MS
+#define MAX_REST_NS (50 * NS_PER_MS)
+
+static bool shows_a_move(const struct target_thread *thread)
+{
+    return thread->state == THREAD_RUNNING ||
+           wait_mark_has_changed(&thread->mark, thread->tid, &thread->process->layout);
+}
+
 static bool inspect(void *system, struct stop_thread *entry, struct thread_status *status)
 {
     struct target *target = &((struct sampler *)system)->target;
@@ -29,8 +41,13 @@ static bool inspect(void *system, struct stop_thread *entry, struct thread_statu
         thread->state = stat.state == 'R' ? THREAD_RUNNING : THREAD_BLOCKED;
         thread->is_at_rest = thread->state == THREAD_BLOCKED;
     }
-    *status =
-        (struct thread_status){ thread->schedule.cpu_ns, thread->schedule.runs, thread->state };
+    if (!target->features.has_schedule && shows_a_move(thread))
+        thread->moves++;
+    *status = (struct thread_status){
+        .cpu_ns = thread->schedule.cpu_ns,
+        .runs = thread->schedule.runs + thread->moves,
+        .state = thread->state,
+    };
     return true;
 }
 
@@ -58,13 +75,22 @@ static void stop_watching(struct sampler *sampler, uint32_t tid)
         reaper_forget(sampler->reaper, tid);
 }
 
+static bool is_yet_to_run(const struct target *target, const struct target_thread *thread)
+{
+    return target->features.has_schedule && thread->schedule.runs == 0 &&
+           thread->schedule.cpu_ns == 0;
+}
+
 static enum stop_result stop(void *system, struct stop_thread *entry)
 {
     struct sampler *sampler = system;
     const struct target_thread *thread = entry->handle;
-    // A new thread would stop at its first instruction, where none of its time will go.
-    bool is_yet_to_run = thread->schedule.runs == 0 && thread->schedule.cpu_ns == 0;
-    if (is_yet_to_run || target_expects_tracer(thread->process))
+    // A new thread would stop at its first instruction, where none of its CPU time will go.
+    bool is_too_new =
+        is_yet_to_run(&sampler->target, thread) &&
+        (!sampler->target.options->wall || os_now_ns() < thread->found_ns + STARVED_NS);
+    bool is_resting = thread->rest_ns && os_now_ns() < thread->rest_until_ns;
+    if (is_too_new || is_resting || target_expects_tracer(thread->process))
         return STOP_FAILED;
     size_t index = sampler->holds.count;
     if (find_hold(sampler, entry->tid) || !vector_reserve(&sampler->holds, index + 1) ||
@@ -137,12 +163,40 @@ static bool was_asleep(struct target_thread *thread, const struct hold *hold, bo
     return hold->stopped.call != CALL_NONE;
 }
 
+// Where nothing shows whether a thread has had a processor since we let it go, our stops could keep
+// it from ever running. So one that is found exactly as it was left gets ever longer rests.
+static void rest_if_stalled(struct target_thread *thread, const struct registers *registers)
+{
+    uint64_t hash =
+        hash_combine(hash_bytes(registers->values, sizeof registers->values), registers->pc);
+    uint64_t longer_ns = 2 * thread->rest_ns + FIRST_REST_NS;
+    thread->rest_ns = longer_ns < MAX_REST_NS ? longer_ns : MAX_REST_NS;
+    if (hash != thread->registers_hash)
+        thread->rest_ns = 0;
+    thread->registers_hash = hash;
+    thread->rest_until_ns = os_now_ns() + thread->rest_ns;
+}
+
+static void mark_wait(const struct sampler *sampler, struct target_thread *thread,
+                      struct stack_search *search)
+{
+    const struct registers *registers = &sampler->current->stopped.registers;
+    thread->mark = (struct wait_mark){ 0 };
+    if (!sampler->target.options->wall || sampler->operations.peek ||
+        registers->arch == ARCH_UNKNOWN)
+        return;
+    uint64_t stack_addr = registers->values[arch_stack_pointer(registers->arch)];
+    thread->mark =
+        wait_mark_take(thread->tid, search->layout, stack_addr, find_stack_end(search, stack_addr));
+}
+
 static enum copy_result copy(void *system, struct stop_thread *entry, struct stack_copy *stack)
 {
     struct sampler *sampler = system;
     struct target_thread *thread = entry->handle;
     const struct hold *hold = sampler->current;
     uint64_t runs_before = thread->schedule.runs;
+    bool was_new = is_yet_to_run(&sampler->target, thread);
     thread->expected_sleeps++; // this stop is one
     thread->thread_pointer = hold->stopped.thread_pointer;
     bool has_schedule = target_read_schedule(&sampler->target, thread);
@@ -156,7 +210,11 @@ static enum copy_result copy(void *system, struct stop_thread *entry, struct sta
     // If the stack cannot be read, the registers still name the leaf.
     if (hold->stopped.registers.arch != ARCH_UNKNOWN)
         remote_stack_read(entry->tid, (struct stack_bounds){ find_stack_end, &search }, stack);
-    return was_asleep(thread, hold, thread->schedule.runs == runs_before) ? COPY_ASLEEP : COPY_DONE;
+    mark_wait(sampler, thread, &search);
+    if (!sampler->target.features.has_schedule)
+        rest_if_stalled(thread, &hold->stopped.registers);
+    bool was_on_processor = thread->schedule.runs == runs_before;
+    return was_new || was_asleep(thread, hold, was_on_processor) ? COPY_ASLEEP : COPY_DONE;
 }
 
 static void resume(void *system, struct stop_thread *entry)
@@ -331,13 +389,16 @@ void sampler_look_for_exits(struct sampler *sampler)
     refresh(sampler, os_now_ns());
 }
 
-const struct stop_operations sampler_operations = {
-    .wait = wait_for_tick,
-    .refresh = refresh,
-    .inspect = inspect,
-    .stop = stop,
-    .copy = copy,
-    .resume = resume,
-    .peek = peek,
-    .prepare = prepare,
-};
+struct stop_operations sampler_operations(struct proc_features features)
+{
+    return (struct stop_operations){
+        .wait = wait_for_tick,
+        .refresh = refresh,
+        .inspect = inspect,
+        .stop = stop,
+        .copy = copy,
+        .resume = resume,
+        .peek = features.has_system_calls ? peek : NULL,
+        .prepare = prepare,
+    };
+}

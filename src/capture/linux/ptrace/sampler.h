@@ -9,6 +9,7 @@
 // The `system` of the operations.
 struct sampler {
     struct source source;
+    struct stop_operations operations;
     struct target target;
     struct launch launch;
     VECTOR(struct hold) holds;
@@ -24,7 +25,8 @@ struct sampler {
     bool has_fresh_layout;
 };
 
-extern const struct stop_operations sampler_operations;
+// Without `peek` on a system that does not show a blocked thread's registers.
+struct stop_operations sampler_operations(struct proc_features features);
 
 // Deals with the held threads as they stop, until none can any more or `deadline_ns` has come.
 // False if a signal handler has run.

@@ -1,9 +1,11 @@
 // The ptrace source, for systems that forbid perf events: it stops each busy thread in turn.
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include "capture/linux/command.h"
 #include "capture/linux/ptrace/sampler.h"
 #include "capture/linux/scheduling.h"
 #include "os/clock.h"
@@ -12,13 +14,16 @@ enum {
     MAX_RATE_HZ = 10000,
     DEFAULT_STACK_LIMIT = 8 << 20,
     TRACER_CHECKS = 20,
+    DUMPABLE_BY_USER = 1,
 };
 
 enum yama_scope { YAMA_OFF, YAMA_DESCENDANTS, YAMA_PRIVILEGED, YAMA_NEVER };
 
 // A thread that is asked to stop does so when it next has a processor. These say how long we wait
-// for that: before going back to a caller who will soon call again, and before leaving for good.
+// for that: before going back to a caller who will soon call again, for its last stack, and before
+// leaving it to stop with nobody to let it go.
 #define BRIEF_PATIENCE_NS (5 * NS_PER_MS)
+#define LAST_STACK_PATIENCE_NS (3 * NS_PER_SECOND)
 #define FINAL_PATIENCE_NS (10 * NS_PER_SECOND)
 
 struct ptrace_state {
@@ -64,6 +69,9 @@ static hst_status probe(hst_error *err)
     if (strtol(self, NULL, 10) != getpid())
         return hst_fail(err, HST_UNSUPPORTED,
                         "/proc is missing or is that of another pid namespace; mount it anew");
+    if (!proc_find_features().has_addresses && proc_program_key((uint32_t)getpid()) == 0)
+        return hst_fail(err, HST_UNSUPPORTED,
+                        "this system's /proc does not show where a program lies in memory");
     return HST_OK;
 }
 
@@ -129,9 +137,11 @@ static hst_status attach(struct sampler *sampler, const struct source_options *o
 static hst_status launch(struct sampler *sampler, const struct source_options *options,
                          hst_error *err)
 {
-    hst_status status = launch_hold(options, NULL, err, &sampler->launch);
+    hst_status status = command_hold(options, err, &sampler->launch);
     uint32_t pid = (uint32_t)sampler->launch.pid;
-    if (status == HST_OK)
+    // With file capabilities, nobody may trace us, nor the held copy of us. That ends with its
+    // exec.
+    if (status == HST_OK && prctl(PR_GET_DUMPABLE) == DUMPABLE_BY_USER)
         status = check_access(pid, err);
     if (status != HST_OK)
         return status;
@@ -144,7 +154,8 @@ static hst_status launch(struct sampler *sampler, const struct source_options *o
     return status;
 }
 
-static struct source_facts facts_for(const struct source_options *options)
+static struct source_facts facts_for(const struct source_options *options,
+                                     struct proc_features features)
 {
     uint32_t rate_hz = options->rate_hz < MAX_RATE_HZ ? options->rate_hz : MAX_RATE_HZ;
     struct source_facts facts = {
@@ -154,33 +165,31 @@ static struct source_facts facts_for(const struct source_options *options)
         .stack_limit_bytes =
             options->stack_limit_bytes ? options->stack_limit_bytes : DEFAULT_STACK_LIMIT,
     };
+    bool stops_waits = options->wall && !features.has_system_calls;
     snprintf(facts.note, sizeof facts.note,
-             "ptrace pauses each busy thread for a sample, which can make %s",
+             "ptrace pauses each busy thread for a sample%s, which can make %s",
+             stops_waits ? ", and on this system each waiting thread once" : "",
              registers_side_effects);
     return facts;
 }
 
-// Without scheduler statistics, a thread's CPU time is known only in clock ticks.
-static uint64_t cpu_step_ns(void)
+static struct stop_loop *new_loop(struct sampler *sampler, const struct source_options *options,
+                                  struct proc_features features)
 {
-    struct proc_schedule schedule;
-    uint32_t pid = (uint32_t)getpid();
-    bool is_exact = proc_read_schedule(pid, pid, &schedule) && schedule.runs != 0;
-    return is_exact ? 0 : NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-}
-
-static struct stop_loop *new_loop(struct sampler *sampler, const struct source_options *options)
-{
+    // Without scheduler statistics, a thread's CPU time is known only in clock ticks.
+    uint64_t clock_tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    sampler->operations = sampler_operations(features);
     struct stop_loop_options loop_options = {
-        .operations = &sampler_operations,
+        .operations = &sampler->operations,
         .system = sampler,
         .sink = options->sink,
         .period_ns = sampler->source.facts.period,
         .wall = options->wall,
         .stack_limit_bytes = sampler->source.facts.stack_limit_bytes,
-        .cpu_step_ns = cpu_step_ns(),
+        .cpu_step_ns = features.has_schedule ? 0 : clock_tick_ns,
+        .inspect_when_stopped = features.has_schedule,
+        .runs_are_moves = !features.has_schedule && !features.has_system_calls,
     };
-    loop_options.inspect_when_stopped = loop_options.cpu_step_ns == 0;
     return stop_loop_new(&loop_options);
 }
 
@@ -198,8 +207,10 @@ static void free_source(struct source *source)
     struct ptrace_state *state = (struct ptrace_state *)source;
     struct sampler *sampler = &state->sampler;
     sampler->is_sampling = false;
+    // When a tracer exits, the kernel withdraws what it has asked for.
     if (sampler->holds.count > 0)
-        serve_holds_for(sampler, FINAL_PATIENCE_NS);
+        serve_holds_for(sampler, sampler->target.options->exits_after ? BRIEF_PATIENCE_NS
+                                                                      : FINAL_PATIENCE_NS);
     if (state->is_prompt)
         scheduling_set(scheduling_nice(), DEFAULT_SLICE);
     reaper_free(sampler->reaper);
@@ -224,8 +235,10 @@ static hst_status start(const struct source_options *options, hst_error *err,
     if (!state)
         return hst_fail_memory(err);
     struct sampler *sampler = &state->sampler;
-    sampler->source = (struct source){ .type = &ptrace_source, .facts = facts_for(options) };
-    if (!target_init(&sampler->target, options, new_loop(sampler, options)))
+    struct proc_features features = proc_find_features();
+    sampler->source =
+        (struct source){ .type = &ptrace_source, .facts = facts_for(options, features) };
+    if (!target_init(&sampler->target, options, features, new_loop(sampler, options, features)))
         status = hst_fail_memory(err);
     sampler->target.on_exit = sampler_note_exit;
     sampler->target.context = sampler;
@@ -279,10 +292,11 @@ static void stop_source(struct source *source)
     struct sampler *sampler = &state->sampler;
     if (!sampler->is_sampling)
         return;
-    // Threads that have been asked to stop are waited for, since our caller may now take its time.
-    serve_holds_for(sampler, FINAL_PATIENCE_NS);
-    stop_loop_flush(sampler->target.loop);
+    source->state.ended_ns = stop_loop_end(sampler->target.loop);
     state->final_cpu_ns = cpu_time_ns(source);
+    // Threads that have been asked to stop are waited for, since our caller may now take its time.
+    serve_holds_for(sampler, LAST_STACK_PATIENCE_NS);
+    stop_loop_flush(sampler->target.loop);
     sampler->is_sampling = false;
 }
 

@@ -13,16 +13,17 @@
 #define HELPER_ATTACH_NS NS_PER_SECOND
 #define MIN_SEARCH_INTERVAL_NS (10 * NS_PER_MS)
 
-enum { FDS_PER_THREAD = 2, MAX_KEPT_FDS = 4096 };
+enum { FDS_PER_THREAD = 2, MAX_KEPT_FDS = 4096, REST_PER_SEARCH = 4 };
 
 // Whether the CPU time that a thread used before we found it belongs in the profile.
 enum past { PAST_COUNTS, PAST_IGNORED };
 
 bool target_init(struct target *target, const struct source_options *options,
-                 struct stop_loop *loop)
+                 struct proc_features features, struct stop_loop *loop)
 {
     *target = (struct target){
         .options = options,
+        .features = features,
         .loop = loop,
         .announcer = announcer_new(options->sink, options->images),
         .meter.follow_children = options->follow_children,
@@ -121,6 +122,12 @@ static bool is_dead(const struct proc_stat *stat)
     return stat->state == 'Z' || stat->state == 'X';
 }
 
+static uint64_t program_key_of(const struct target *target, uint32_t tid,
+                               const struct proc_stat *stat)
+{
+    return target->features.has_addresses ? stat->program_key : proc_program_key(tid);
+}
+
 bool target_read_stat(struct target *target, struct target_thread *thread, struct proc_stat *stat)
 {
     // /proc/TID/stat, unlike the file under task/, sums the faults of all threads.
@@ -130,6 +137,7 @@ bool target_read_stat(struct target *target, struct target_thread *thread, struc
         return fail_to_read(target, thread);
     if (is_dead(stat))
         mark_gone(target, thread);
+    stat->program_key = program_key_of(target, thread->tid, stat);
     if (thread->gone || stat->exiting || stat->program_key == 0)
         return false;
     if (stat->program_key != thread->process->program_key)
@@ -151,7 +159,8 @@ static void update_layout(struct target *target, struct target_process *process,
         done = layout_read(&target->reader, tid, faults);
     // What was read belongs to the program that we know only if that is still there.
     struct proc_stat stat;
-    if (done && proc_read_stat(tid, 0, &stat) && stat.program_key == process->program_key)
+    if (done && proc_read_stat(tid, 0, &stat) &&
+        program_key_of(target, tid, &stat) == process->program_key)
         target_adopt_layout(target, process);
 }
 
@@ -181,6 +190,7 @@ static void add_thread_from(struct target *target, struct target_process *proces
         .stat_fd = target->spare_fds >= FDS_PER_THREAD ? proc_open(tid, 0, "stat") : -1,
         .schedule.cpu_ns = from_cpu_ns,
         .sampled_cpu_ns = from_cpu_ns,
+        .found_ns = os_now_ns(),
     };
     if (thread->stat_fd >= 0) {
         target->spare_fds -= FDS_PER_THREAD;
@@ -208,7 +218,7 @@ static void add_threads(struct target *target, struct target_process *process, e
 }
 
 // The figures of a process whose main thread has exited show no program.
-static bool read_live_stat(uint32_t pid, uint32_t *tid, struct proc_stat *stat)
+static bool find_live_thread(uint32_t pid, uint32_t *tid, struct proc_stat *stat)
 {
     *tid = pid;
     if (!proc_read_stat(pid, 0, stat))
@@ -223,11 +233,21 @@ static bool read_live_stat(uint32_t pid, uint32_t *tid, struct proc_stat *stat)
     return proc_read_stat(*tid, 0, stat) && !is_dead(stat);
 }
 
+static bool read_live_stat(const struct target *target, uint32_t pid, uint32_t *tid,
+                           struct proc_stat *stat)
+{
+    if (!find_live_thread(pid, tid, stat))
+        return false;
+    stat->program_key = program_key_of(target, *tid, stat);
+    return true;
+}
+
 static void add_process(struct target *target, uint32_t pid, enum past past)
 {
     uint32_t tid;
     struct proc_stat stat;
-    if (pid == (uint32_t)getpid() || find_process(target, pid) || !read_live_stat(pid, &tid, &stat))
+    if (pid == (uint32_t)getpid() || find_process(target, pid) ||
+        !read_live_stat(target, pid, &tid, &stat))
         return;
     size_t index = target->processes.count;
     struct target_process *process = malloc(sizeof *process);
@@ -281,7 +301,7 @@ static void begin_new_program(struct target *target, struct target_process *proc
 {
     uint32_t tid;
     struct proc_stat stat;
-    if (!read_live_stat(process->pid, &tid, &stat) || stat.program_key == 0) {
+    if (!read_live_stat(target, process->pid, &tid, &stat) || stat.program_key == 0) {
         process->has_new_program = false; // whatever follows will be seen in its turn
         return;
     }
@@ -426,13 +446,24 @@ static void survey(struct target *target)
         struct target_process *process = target->processes.items[i];
         uint32_t tid;
         struct proc_stat stat;
-        if (!read_live_stat(process->pid, &tid, &stat) || stat.program_key == 0)
+        if (!read_live_stat(target, process->pid, &tid, &stat) || stat.program_key == 0)
             continue;
         if (stat.program_key != process->program_key)
             target->has_news = process->has_new_program = true;
         else if (layout_may_be_stale(&process->layout, stat.faults, 0))
             update_layout(target, process, tid, stat.faults);
     }
+}
+
+// Where the system shows no latest id, every tick asks for a search, which must leave time to
+// sample.
+static void search_and_rest(struct target *target)
+{
+    uint64_t start_ns = os_now_ns();
+    search(target);
+    uint64_t rest_ns = (os_now_ns() - start_ns) * REST_PER_SEARCH;
+    target->next_search_ns =
+        start_ns + (rest_ns > MIN_SEARCH_INTERVAL_NS ? rest_ns : MIN_SEARCH_INTERVAL_NS);
 }
 
 void target_refresh(struct target *target, uint64_t now_ns)
@@ -447,10 +478,8 @@ void target_refresh(struct target *target, uint64_t now_ns)
     if (target->processes.count == 0)
         target->missed_newcomers = true; // before the recording ends, make sure of orphans
     if (is_survey_due || target->processes.count == 0 ||
-        (target->missed_newcomers && now_ns >= target->searched_ns + MIN_SEARCH_INTERVAL_NS)) {
-        search(target);
-        target->searched_ns = now_ns;
-    }
+        (target->missed_newcomers && now_ns >= target->next_search_ns))
+        search_and_rest(target);
     if (is_survey_due) {
         survey(target);
         target->surveyed_ns = now_ns;

@@ -4,6 +4,7 @@
 #include "capture/linux/cpu_meter.h"
 #include "capture/linux/ptrace/layout.h"
 #include "capture/linux/ptrace/newcomers.h"
+#include "capture/linux/ptrace/wait_mark.h"
 #include "capture/stop_loop.h"
 
 struct target_process {
@@ -32,10 +33,17 @@ struct target_thread {
     uint64_t sampled_cpu_ns; // its clock at its latest sample
     uint64_t thread_pointer;
     uint64_t expected_sleeps; // its count of sleeps, if it has had none lately but our stops
+    uint64_t found_ns;
+    uint64_t registers_hash; // at its latest stop; these three only without scheduler statistics
+    uint64_t rest_ns;
+    uint64_t rest_until_ns;
+    uint64_t moves;        // stands in for `schedule.runs` where the system does not count those
+    struct wait_mark mark; // only where a blocked thread must be stopped for its stack
 };
 
 struct target {
     const struct source_options *options;
+    struct proc_features features;
     struct stop_loop *loop; // holds the threads
     struct announcer *announcer;
     VECTOR(struct target_process *) processes;
@@ -48,7 +56,7 @@ struct target {
     size_t spare_fds;
     bool has_news; // some thread has gone, or some process has a new program
     bool missed_newcomers;
-    uint64_t searched_ns;
+    uint64_t next_search_ns;
     uint64_t surveyed_ns;
 
     // Told of a process that has no threads left. It may put off the exit by giving false.
@@ -58,7 +66,7 @@ struct target {
 
 // Takes over `loop`. `target_fini` follows even if it fails, which means that memory ran out.
 bool target_init(struct target *target, const struct source_options *options,
-                 struct stop_loop *loop);
+                 struct proc_features features, struct stop_loop *loop);
 void target_fini(struct target *target);
 
 // Adds a process that is there before sampling begins, with its descendants if they are followed.
