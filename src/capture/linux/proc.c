@@ -233,16 +233,22 @@ bool proc_process_cpu_ns(uint32_t pid, uint64_t *cpu_ns)
     return true;
 }
 
+uint64_t proc_reread_program_key(int fd)
+{
+    uint64_t words[AUXILIARY_VECTOR_SIZE / sizeof(uint64_t)];
+    ssize_t length = pread(fd, words, sizeof words, 0);
+    bool is_empty = length < (ssize_t)sizeof *words || words[0] == AT_NULL;
+    return is_empty ? 0 : hash_bytes(words, (size_t)length);
+}
+
 uint64_t proc_program_key(uint32_t tid)
 {
     int fd = proc_open(tid, 0, "auxv");
     if (fd < 0)
         return 0;
-    uint64_t words[AUXILIARY_VECTOR_SIZE / sizeof(uint64_t)];
-    ssize_t length = read(fd, words, sizeof words);
+    uint64_t key = proc_reread_program_key(fd);
     close(fd);
-    bool is_empty = length < (ssize_t)sizeof *words || words[0] == AT_NULL;
-    return is_empty ? 0 : hash_bytes(words, (size_t)length);
+    return key;
 }
 
 struct proc_features proc_find_features(void)

@@ -83,6 +83,7 @@ hst_status proc_check_process(uint32_t pid, hst_error *err);
 int proc_open(uint32_t pid, uint32_t tid, const char *name);
 bool proc_reread_stat(int fd, struct proc_stat *stat);
 bool proc_reread_schedule(int fd, struct proc_schedule *schedule); // from "schedstat"
+uint64_t proc_reread_program_key(int fd);                          // from "auxv"
 
 // Reads a short file whole, as a terminated string. False if it is empty.
 bool proc_reread_text(int fd, char *text, size_t size);

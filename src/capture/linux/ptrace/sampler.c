@@ -199,11 +199,12 @@ static enum copy_result copy(void *system, struct stop_thread *entry, struct sta
     bool was_new = is_yet_to_run(&sampler->target, thread);
     thread->expected_sleeps++; // this stop is one
     thread->thread_pointer = hold->stopped.thread_pointer;
-    bool has_schedule = target_read_schedule(&sampler->target, thread);
+    bool is_alive =
+        !sampler->target.features.has_schedule || target_read_schedule(&sampler->target, thread);
     thread->state = THREAD_RUNNING;
     thread->is_at_rest = true;
     struct stack_search search;
-    if (!has_schedule || !check_layout(sampler, thread, hold->stopped.registers.pc, &search))
+    if (!is_alive || !check_layout(sampler, thread, hold->stopped.registers.pc, &search))
         return COPY_FAILED;
     stack->snapshot.registers = hold->stopped.registers;
     stack->snapshot.pointer_auth_mask = hold->stopped.pointer_auth_mask;

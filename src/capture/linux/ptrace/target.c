@@ -13,7 +13,7 @@
 #define HELPER_ATTACH_NS NS_PER_SECOND
 #define MIN_SEARCH_INTERVAL_NS (10 * NS_PER_MS)
 
-enum { FDS_PER_THREAD = 2, MAX_KEPT_FDS = 4096, REST_PER_SEARCH = 4 };
+enum { MAX_FDS_PER_THREAD = 3, MAX_KEPT_FDS = 4096, REST_PER_SEARCH = 4 };
 
 // Whether the CPU time that a thread used before we found it belongs in the profile.
 enum past { PAST_COUNTS, PAST_IGNORED };
@@ -37,13 +37,33 @@ bool target_init(struct target *target, const struct source_options *options,
     return loop && target->announcer && layout_reader_make_room(&target->reader);
 }
 
+static int keep_file(struct target *target, uint32_t pid, uint32_t tid, const char *name)
+{
+    int fd = proc_open(pid, tid, name);
+    target->spare_fds -= fd >= 0;
+    return fd;
+}
+
+static void open_files(struct target *target, struct target_thread *thread)
+{
+    thread->schedule_fd = thread->stat_fd = thread->program_fd = -1;
+    if (target->spare_fds < MAX_FDS_PER_THREAD)
+        return;
+    thread->stat_fd = keep_file(target, thread->tid, 0, "stat");
+    thread->schedule_fd = keep_file(target, thread->process->pid, thread->tid,
+                                    target->features.has_schedule ? "schedstat" : "stat");
+    if (!target->features.has_addresses)
+        thread->program_fd = keep_file(target, thread->tid, 0, "auxv");
+}
+
 static void close_files(struct target *target, struct target_thread *thread)
 {
-    if (thread->schedule_fd >= 0)
-        close(thread->schedule_fd);
-    if (thread->stat_fd >= 0) {
-        close(thread->stat_fd);
-        target->spare_fds += FDS_PER_THREAD;
+    const int fds[] = { thread->schedule_fd, thread->stat_fd, thread->program_fd };
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        if (fds[i] >= 0) {
+            close(fds[i]);
+            target->spare_fds++;
+        }
     }
 }
 
@@ -100,13 +120,25 @@ static bool fail_to_read(struct target *target, struct target_thread *thread)
     return false;
 }
 
+static bool read_schedule(const struct target *target, const struct target_thread *thread,
+                          struct proc_schedule *schedule)
+{
+    if (thread->schedule_fd < 0)
+        return proc_read_schedule(thread->process->pid, thread->tid, schedule);
+    if (target->features.has_schedule)
+        return proc_reread_schedule(thread->schedule_fd, schedule);
+    struct proc_stat stat;
+    if (!proc_reread_stat(thread->schedule_fd, &stat))
+        return false;
+    *schedule = (struct proc_schedule){ .cpu_ns = stat.cpu_ns };
+    return true;
+}
+
 bool target_read_schedule(struct target *target, struct target_thread *thread)
 {
     struct proc_schedule schedule;
     errno = 0;
-    if (thread->schedule_fd >= 0
-            ? !proc_reread_schedule(thread->schedule_fd, &schedule)
-            : !proc_read_schedule(thread->process->pid, thread->tid, &schedule))
+    if (!read_schedule(target, thread, &schedule))
         return fail_to_read(target, thread);
     if (schedule.cpu_ns > thread->schedule.cpu_ns)
         target->seen_cpu_ns += schedule.cpu_ns - thread->schedule.cpu_ns;
@@ -137,7 +169,8 @@ bool target_read_stat(struct target *target, struct target_thread *thread, struc
         return fail_to_read(target, thread);
     if (is_dead(stat))
         mark_gone(target, thread);
-    stat->program_key = program_key_of(target, thread->tid, stat);
+    stat->program_key = thread->program_fd >= 0 ? proc_reread_program_key(thread->program_fd)
+                                                : program_key_of(target, thread->tid, stat);
     if (thread->gone || stat->exiting || stat->program_key == 0)
         return false;
     if (stat->program_key != thread->process->program_key)
@@ -186,16 +219,11 @@ static void add_thread_from(struct target *target, struct target_process *proces
     *thread = (struct target_thread){
         .process = process,
         .tid = tid,
-        .schedule_fd = -1,
-        .stat_fd = target->spare_fds >= FDS_PER_THREAD ? proc_open(tid, 0, "stat") : -1,
         .schedule.cpu_ns = from_cpu_ns,
         .sampled_cpu_ns = from_cpu_ns,
         .found_ns = os_now_ns(),
     };
-    if (thread->stat_fd >= 0) {
-        target->spare_fds -= FDS_PER_THREAD;
-        thread->schedule_fd = proc_open(process->pid, tid, "schedstat");
-    }
+    open_files(target, thread);
     memcpy(thread->name, stat.name, sizeof thread->name);
     process->thread_count++;
     process->had_other_threads |= tid != process->pid;

@@ -24,8 +24,9 @@ struct target_thread {
     struct target_process *process;
     uint32_t tid;
     bool gone;
-    int schedule_fd; // these two are -1 once descriptors are scarce
+    int schedule_fd; // these are -1 once descriptors are scarce
     int stat_fd;
+    int program_fd; // also where "stat" has addresses
     char name[PROC_NAME_SIZE];
     struct proc_schedule schedule; // at the latest look
     enum thread_state state;
