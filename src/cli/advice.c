@@ -4,6 +4,7 @@
 #include "analyze/units.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "record/generated_frames.h"
 
 // In percent. Less than these is not worth the user's attention.
 enum { NOTABLE_SHARE = 1, NOTABLE_UNCOVERED_SHARE = 10, NOTABLE_NAMELESS_SHARE = 5 };
@@ -118,19 +119,27 @@ static void advise_on_coverage(const struct session_result *result, uint64_t run
     buffer_add_string(out, ".\n");
 }
 
-static bool is_generated(const struct profile_module *module)
+static bool is_at_reused_address(const struct profile *profile,
+                                 const struct profile_function *function)
 {
-    return module->kind == MODULE_GENERATED;
+    return strcmp(profile_string(profile, function->name), REUSED_ADDRESS_NAME) == 0;
 }
 
-static bool was_overwritten(const struct profile_module *module)
+static bool is_unlisted(const struct profile *profile, const struct profile_function *function)
 {
-    return module->was_overwritten;
+    return profile->modules.items[function->module].kind == MODULE_GENERATED &&
+           !is_at_reused_address(profile, function);
 }
 
-// Of the stacks that have a frame with no name in such a module.
+static bool was_overwritten(const struct profile *profile, const struct profile_function *function)
+{
+    return profile->modules.items[function->module].was_overwritten;
+}
+
+// Of the stacks that have a frame with no name for such a reason.
 static uint64_t nameless_weight(const struct profile *profile,
-                                bool (*is_wanted)(const struct profile_module *module))
+                                bool (*is_wanted)(const struct profile *,
+                                                  const struct profile_function *))
 {
     bool *affected = calloc(profile->stacks.count + 1, sizeof *affected);
     if (!affected)
@@ -138,10 +147,10 @@ static uint64_t nameless_weight(const struct profile *profile,
     for (size_t i = 0; i < profile->stacks.count; i++) {
         const struct profile_stack *stack = &profile->stacks.items[i];
         const struct profile_frame *frame = &profile->frames.items[stack->frame];
-        affected[i] =
-            (stack->parent != NO_INDEX && affected[stack->parent]) ||
-            (is_wanted(&profile->modules.items[frame->module]) &&
-             profile->functions.items[profile_locations(profile, frame)->function].nameless);
+        const struct profile_function *function =
+            &profile->functions.items[profile_locations(profile, frame)->function];
+        affected[i] = (stack->parent != NO_INDEX && affected[stack->parent]) ||
+                      (function->nameless && is_wanted(profile, function));
     }
     uint64_t weight = 0;
     for (size_t i = 0; i < profile->samples.count; i++)
@@ -162,10 +171,16 @@ static const char *remedy_for_runtime(const struct profile *profile)
 static void advise_on_generated_code(const struct profile *profile, uint64_t samples,
                                      struct buffer *out)
 {
-    uint64_t nameless = nameless_weight(profile, is_generated);
+    uint64_t nameless = nameless_weight(profile, is_unlisted);
     if (is_notable(nameless, samples, NOTABLE_NAMELESS_SHARE))
         buffer_printf(out, "%s of stacks hold generated code with no name. To name it, %s\n",
                       figure_share(nameless, samples).text, remedy_for_runtime(profile));
+    uint64_t reused = nameless_weight(profile, is_at_reused_address);
+    if (is_notable(reused, samples, NOTABLE_NAMELESS_SHARE))
+        buffer_printf(out,
+                      "%s of stacks hold generated code whose address was reused, and a perf map "
+                      "does not say when. A jitdump does.\n",
+                      figure_share(reused, samples).text);
 }
 
 static void advise_on_overwritten_files(const struct profile *profile, uint64_t nameless,
