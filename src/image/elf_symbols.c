@@ -102,6 +102,7 @@ static bool visit_table(const struct image *image, const struct elf_symbol_table
             .size = entry.size,
             .binding = binding_of(&entry),
             .is_function = is_function(&entry),
+            .is_indirect = entry.type == TYPE_INDIRECT_FUNCTION,
         };
         if (!visit(context, &symbol))
             return false;

@@ -122,6 +122,7 @@ struct image_symbol {
     uint64_t size; // 0 if the format does not say
     enum symbol_binding binding;
     bool is_function; // false for a label with no type
+    bool is_indirect; // the code is a resolver, which picks the function called `name`
     bool is_stub;     // a PLT entry or the like, which jumps to `name`
 };
 

@@ -105,7 +105,7 @@ static enum definition definition_of(const struct candidates *found, const char 
 static bool is_own_function(struct candidates *found, const struct range *extent)
 {
     const struct table_symbol *symbol = symbol_of(found, extent);
-    if (!symbol->is_function || symbol->is_stub || !symbol->name[0])
+    if (!symbol->is_function || symbol->is_indirect || symbol->is_stub || !symbol->name[0])
         return false;
     if (name_is_mangled(symbol->name))
         return !is_special(symbol->name);

@@ -12,6 +12,7 @@ static bool add_symbol(void *context, const struct image_symbol *symbol)
                                   .is_local = symbol->binding == SYMBOL_LOCAL,
                                   .is_weak = symbol->binding == SYMBOL_WEAK,
                                   .is_function = symbol->is_function,
+                                  .is_indirect = symbol->is_indirect,
                                   .is_stub = symbol->is_stub };
     table->has_locals |= entry.is_local && !entry.is_stub;
     uint32_t index = (uint32_t)table->symbols.count;

@@ -12,6 +12,7 @@ struct table_symbol {
     bool is_local;
     bool is_weak;
     bool is_function;
+    bool is_indirect;
     bool is_stub;
 };
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support import compile_text, hotstack, load, need, record, statistical
+from support import compile_text, hotstack, load, need, record, run, statistical, tool
+from support.naming import code_symbols
 
 BODY = """{ for (volatile long i = 0; i < turns; i++) if (i == -7) SLOW_PATH; }"""
 PRELUDE = """
@@ -107,3 +108,17 @@ def test_constructors_and_a_static_c_library_keep_one_name(tmp_path):
                                               *folding_flags("gold"), name="program.cc"))
     assert callees_of_main(recording) == {"Thing::Thing"}
     assert recording.count("__libc_start_main", "main") == recording.count("main")
+
+
+@pytest.mark.parametrize("debug", ["-g0", "-g"])
+def test_a_c_library_and_assembly_have_aliases_but_nothing_folded(tmp_path, debug):
+    (tmp_path / "fill.s").write_text("""
+        .globl fill; .type fill, %function; .type fill_too, %function
+        fill: fill_too: ret
+        .size fill, . - fill; .size fill_too, . - fill_too
+        .section .note.GNU-stack, "", %progbits\n""")
+    assembly = [tmp_path / "fill.s"] if debug == "-g" else []
+    program = compile_text("int main(void) { return 0; }", tmp_path, debug, "-static", *assembly)
+    addresses = "".join(f"{symbol.addr:x}\n" for symbol in code_symbols(program))
+    names = run(tool("name_addresses"), "--unfold", program, input=addresses).stdout
+    assert '"malloc"' in names and " | " not in names

@@ -1,13 +1,14 @@
 """Code that takes the address of other code gets its own name, or none."""
 
 import json
+import re
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from support import compile_program, record, started, statistical, tool
+from support import compile_program, need_root, record, run, started, statistical, tool
 from support.scenes import only_x86
 
 REUSED = "[generated: address reused]"
@@ -48,7 +49,7 @@ def test_a_reused_address_has_the_name_of_its_time(tmp_path, source):
 def test_doubt_gives_no_name(tmp_path, when, period_ms, turns):
     recording = record_reuser(tmp_path, when, period_ms, turns)
     assert_no_wrong_name(recording)
-    assert recording.count(REUSED)
+    assert recording.count(REUSED) and "write a perf map" not in recording.stderr
 
 
 @only_x86
@@ -90,3 +91,18 @@ def test_kernel_code_that_is_loaded_later(tmp_path):
         assert name_at(0x2010) == "late_work"
         load({"other": 0}, [(0, "other_work", "other")])
         assert [name_at(0x10), name_at(0x2010)] == ["other_work", None]
+
+
+@pytest.mark.slow
+def test_a_bpf_program_that_takes_the_address_of_another(tmp_path):
+    need_root("to load BPF programs")
+    program = compile_program("names/bpf_twins.c", tmp_path)
+    setting = Path("/proc/sys/net/core/bpf_jit_kallsyms")
+    if run(program, "probe", status=None).returncode or not setting.exists() \
+            or not int(setting.read_text()):
+        pytest.skip("this kernel does not compile and name BPF programs")
+    recording = record(tmp_path, program, source="perf")
+    pairs = {(caller, name.split("_")[3]) for stack in recording.stacks for name in stack
+             for caller in stack if caller.startswith("run_")
+             and re.fullmatch(r"bpf_prog_\w{16}_(first|second)_\[k\]", name)}
+    assert pairs == {("run_first", "first"), ("run_second", "second")}

@@ -107,6 +107,7 @@ enum {
     DW_LANG_ObjC_plus_plus = 0x11,
     DW_LANG_C_plus_plus_03 = 0x19,
     DW_LANG_C_plus_plus_11 = 0x1a,
+    DW_LANG_Mips_Assembler = 0x8001, // what assemblers say, whatever the processor
     DW_LANG_Rust = 0x1c,
     DW_LANG_C_plus_plus_14 = 0x21,
     DW_LANG_C_plus_plus_17 = 0x2a,

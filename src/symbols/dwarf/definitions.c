@@ -22,6 +22,9 @@ static void add_function(struct definitions *definitions, struct dwarf_unit *uni
 
 bool definitions_add_unit(struct definitions *definitions, struct dwarf_unit *unit)
 {
+    // An assembler describes each alias as a function.
+    if (unit->language == DW_LANG_Mips_Assembler)
+        return true;
     uint32_t known = map_get(&definitions->units, (uintptr_t)unit);
     if (known != NO_INDEX)
         return known;
