@@ -31,5 +31,7 @@ bool scheduling_set(int nice, uint64_t slice_ns)
         .nice = nice,
         .slice_ns = slice_ns,
     };
-    return sched_getscheduler(0) == SCHED_OTHER && syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
+    // musl's sched_getscheduler always fails, since POSIX means a process and Linux a thread.
+    return syscall(SYS_sched_getscheduler, 0) == SCHED_OTHER &&
+           syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
 }

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "capture/linux/bpf/kernel_fields.h"
+#include "capture/linux/bpf/kernel_version.h"
 #include "capture/linux/bpf/loaded_btf.h"
 #include "os/linux/kernel_abi.h"
 
@@ -38,8 +39,38 @@ static hst_status fail_to(const char *action, int number, hst_error *err)
         return hst_fail(err, HST_DENIED,
                         "BPF is forbidden here, by a seccomp filter, a user namespace or a "
                         "security module");
-    return hst_fail(err, HST_UNSUPPORTED, "cannot %s (%s); it needs Linux 5.19 or later", action,
-                    strerror(number));
+    return hst_fail(err, HST_UNSUPPORTED, "cannot %s (%s)%s", action, strerror(number),
+                    kernel_version_is_at_least(5, 19) ? "" : "; it needs Linux 5.19 or later");
+}
+
+static bool can_load(const struct bpf_insn *instructions, size_t count)
+{
+    union bpf_attr attr;
+    memset(&attr, 0, sizeof attr);
+    attr.prog_type = BPF_PROG_TYPE_PERF_EVENT;
+    attr.insns = (uintptr_t)instructions;
+    attr.insn_cnt = (uint32_t)count;
+    attr.license = (uintptr_t) "Dual MIT/GPL";
+    long fd = syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof attr);
+    return fd >= 0 && close((int)fd) == 0;
+}
+
+// Lockdown hides the function that reads the kernel's memory, as if the kernel were too old for it.
+// Its own file is in securityfs, which is often not mounted, so we try a program with and without.
+static bool is_locked_down(void)
+{
+    enum { MOVE = BPF_ALU64 | BPF_MOV, RETURN_COUNT = 2 };
+    static const struct bpf_insn read_nothing[] = {
+        { .code = MOVE | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10 },
+        { .code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -(int)sizeof(uint64_t) },
+        { .code = MOVE, .dst_reg = BPF_REG_2, .imm = sizeof(uint64_t) },
+        { .code = MOVE, .dst_reg = BPF_REG_3 },
+        { .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+        { .code = MOVE, .dst_reg = BPF_REG_0 },
+        { .code = BPF_JMP | BPF_EXIT },
+    };
+    return !can_load(read_nothing, COUNT_OF(read_nothing)) &&
+           can_load(read_nothing + COUNT_OF(read_nothing) - RETURN_COUNT, RETURN_COUNT);
 }
 
 static hst_status probe_kernel_types(hst_error *err)
@@ -65,6 +96,10 @@ hst_status sampler_probe(hst_error *err)
     if (fd < 0)
         return fail_to("make a BPF ring", errno, err);
     close((int)fd);
+    if (is_locked_down())
+        return hst_fail(err, HST_DENIED,
+                        "the kernel is in lockdown, at the level (confidentiality) that forbids "
+                        "BPF to read its memory");
     return probe_kernel_types(err);
 }
 
