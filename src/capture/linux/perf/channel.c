@@ -9,7 +9,6 @@
 enum {
     WAKE_AT_FRACTION = 4,    // of the ring: the rest is room for the time that waking takes
     NEARLY_FULL_BYTES = 512, // more than any record but a mapping with a very long path
-    MAX_CPUS = 1 << 16,
 };
 
 // Each ring belongs to an idle event on our own thread. One that belonged to a target's thread
@@ -29,36 +28,9 @@ struct channel_ring {
     uint64_t previewed;
     uint64_t full_at; // a head at which the ring was full; 0 if there is none ahead
     struct perf_record record;
+    struct bytes record_bytes;
     uint8_t wrapped[PERF_MAX_RECORD_SIZE]; // for a record that runs past the ring's end
 };
-
-static bool list_online_cpus(id_list *cpus)
-{
-    struct buffer text = { 0 };
-    bool done = os_file_read("/sys/devices/system/cpu/online", MAX_CPUS, NULL, &text) == HST_OK;
-    for (const char *next = buffer_string(&text); done && *next >= '0' && *next <= '9';) {
-        char *end;
-        unsigned long first = strtoul(next, &end, 10);
-        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
-        for (unsigned long cpu = first; done && cpu <= last && cpu < MAX_CPUS; cpu++)
-            done = vector_append(cpus, (uint32_t)cpu);
-        next = *end == ',' ? end + 1 : end;
-    }
-    buffer_fini(&text);
-    return done && cpus->count;
-}
-
-bool channel_list_cpus(id_list *cpus)
-{
-    if (list_online_cpus(cpus))
-        return true;
-    cpus->count = 0;
-    for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_ONLN); cpu < count; cpu++) {
-        if (!vector_append(cpus, (uint32_t)cpu))
-            return false;
-    }
-    return cpus->count;
-}
 
 static void advance(struct channel_ring *ring, uint64_t size)
 {
@@ -89,7 +61,7 @@ static uint64_t peek(struct feed *feed)
         ring->head - ring->tail > ring->size - NEARLY_FULL_BYTES)
         ring->full_at = ring->head;
     while (ring->tail != ring->head) {
-        struct bytes bytes = bytes_at(ring, ring->tail);
+        struct bytes bytes = ring->record_bytes = bytes_at(ring, ring->tail);
         if (perf_record_parse(&ring->channel->layout, bytes, &ring->record))
             return ring->record.time_ns ? ring->record.time_ns : FEED_STALLED + 1;
         advance(ring, bytes.size ? bytes.size : ring->head - ring->tail);
@@ -196,6 +168,38 @@ bool channel_add_feeds(struct channel *channel, struct feed_set *feeds)
     return true;
 }
 
+int channel_ring_fd(const struct channel *channel, size_t ring)
+{
+    return channel->rings.items[ring]->owner_fd;
+}
+
+// A sample ends with the size of the room for its stack, that room, and the size of the used part.
+static void add_without_unused_room(struct buffer *out, struct bytes whole, struct bytes stack)
+{
+    size_t start = out->size;
+    size_t room = (stack.size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
+    buffer_add(out, whole.data, (size_t)(stack.data - whole.data) - sizeof(uint64_t));
+    buffer_add_uint(out, room, sizeof(uint64_t));
+    buffer_add(out, stack.data, room);
+    buffer_add_uint(out, stack.size, sizeof(uint64_t));
+    uint16_t size = (uint16_t)(out->size - start);
+    memcpy(out->data + start + offsetof(struct perf_event_header, size), &size, sizeof size);
+}
+
+void channel_move_records(struct channel *channel, size_t place, size_t limit, struct buffer *out)
+{
+    struct channel_ring *ring = channel->rings.items[place];
+    const struct perf_record *record = &ring->record;
+    while (out->size < limit && peek(&ring->feed) != FEED_EMPTY &&
+           buffer_reserve(out, record->size)) {
+        if (record->kind == PERF_KIND_SAMPLE && record->sample.stack.size)
+            add_without_unused_room(out, ring->record_bytes, record->sample.stack);
+        else
+            buffer_add(out, ring->record_bytes.data, ring->record_bytes.size);
+        advance(ring, record->size);
+    }
+}
+
 static int connect_event(struct channel_event event)
 {
     return ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, event.ring_fd) == 0 ? 0 : errno;
@@ -224,7 +228,7 @@ int channel_open(struct channel *channel, int tid)
 
 int channel_share_ring(const struct channel *channel, size_t ring, int fd)
 {
-    return connect_event((struct channel_event){ fd, channel->rings.items[ring]->owner_fd });
+    return connect_event((struct channel_event){ fd, channel_ring_fd(channel, ring) });
 }
 
 int channel_unmute(struct channel *channel)

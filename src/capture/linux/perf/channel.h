@@ -36,9 +36,6 @@ struct channel {
     VECTOR(struct channel_event) events;
 };
 
-// The processors that are online. False when memory runs out.
-bool channel_list_cpus(id_list *cpus);
-
 // `ring_size` is a power of two. HST_LIMIT, with no message, if that much memory cannot be locked.
 hst_status channel_map(struct channel *channel, const id_list *cpus, size_t ring_size,
                        hst_error *err);
@@ -48,6 +45,11 @@ void channel_unmap(struct channel *channel);
 hst_status channel_fail_locking(hst_error *err);
 
 bool channel_add_feeds(struct channel *channel, struct feed_set *feeds);
+
+// For a reader that does without those feeds. The descriptor polls as readable for each wake.
+// Records move until `out` holds `limit` bytes, and samples lose their stacks' unused room.
+int channel_ring_fd(const struct channel *channel, size_t ring);
+void channel_move_records(struct channel *channel, size_t place, size_t limit, struct buffer *out);
 
 // Opens the event for a thread, or for EVERY_TASK. Gives 0, or an errno value.
 int channel_open(struct channel *channel, int tid);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/linux/perf/processors.h"
 #include "os/clock.h"
 #include "os/linux/kernel_abi.h"
 
@@ -85,7 +86,7 @@ hst_status collector_init(struct collector *collector, const struct source_type 
     collector->source.facts.rate_hz = collector->counter.rate_hz;
     collector->source.facts.period = collector->counter.period;
     collector->targets.announcer = announcer_new(options->sink, options->images);
-    if (!collector->targets.announcer || !channel_list_cpus(&collector->cpus))
+    if (!collector->targets.announcer || !processors_list(options, &collector->cpus))
         return hst_fail_memory(err);
     collector->throttled_ns = calloc(collector->cpus.count, sizeof *collector->throttled_ns);
     if (!collector->throttled_ns)
@@ -96,7 +97,8 @@ hst_status collector_init(struct collector *collector, const struct source_type 
     return status;
 }
 
-struct perf_event_attr collector_choose_timer(struct collector *collector, enum longest_sweep longest)
+struct perf_event_attr collector_choose_timer(struct collector *collector,
+                                              enum longest_sweep longest)
 {
     const struct counter *counter = &collector->counter;
     if (!counter->name)

@@ -4,6 +4,7 @@
 
 #include "capture/linux/perf/collector.h"
 #include "capture/linux/perf/heirs.h"
+#include "capture/linux/perf/spool.h"
 #include "capture/linux/remote_stack.h"
 #include "os/clock.h"
 
@@ -11,6 +12,7 @@ enum {
     MAX_STACK_BYTES = 65528, // a record's size has 16 bits
     // A sample takes the room of the largest copy, however short the stack is.
     LEAST_SAMPLES_IN_RING = 8,
+    LEAST_SAMPLES_WITHOUT_SPOOL = 32,
     SAMPLE_RINGS_BYTES = 16 << 20, // of all processors together, unless there are very many
     LEAST_WANTED_RING_BYTES = 1 << 20,
     MOST_RING_BYTES = 8 << 20,
@@ -25,6 +27,7 @@ enum {
 struct perf {
     struct collector collector;
     struct channel samples;
+    struct spool *spool; // for `samples`, if its rings are small; or NULL
     struct channel switches;
     struct heirs heirs;
     struct perf_sample_storage storage;
@@ -246,6 +249,18 @@ static hst_status unmute(struct channel *channel, hst_error *err)
     return number ? counter_fail(err, number, channel->every_task) : HST_OK;
 }
 
+static hst_status add_feeds(struct perf *perf, hst_error *err)
+{
+    struct feed_set *feeds = &perf->collector.feeds;
+    if (!channel_add_feeds(&perf->switches, feeds))
+        return hst_fail_memory(err);
+    size_t stack_size = perf->samples.attr.sample_stack_user;
+    if (perf->samples.ring_size >= LEAST_SAMPLES_WITHOUT_SPOOL * stack_size)
+        return channel_add_feeds(&perf->samples, feeds) ? HST_OK : hst_fail_memory(err);
+    int number = spool_start(&perf->samples, feeds, &perf->spool);
+    return number ? counter_fail(err, number, false) : HST_OK;
+}
+
 static hst_status set_up(struct perf *perf, hst_error *err)
 {
     struct collector *collector = &perf->collector;
@@ -258,13 +273,12 @@ static hst_status set_up(struct perf *perf, hst_error *err)
         return status;
     choose_stack_size(perf);
     status = follow_target(perf, err);
+    if (status == HST_OK)
+        status = add_feeds(perf, err);
     if (status != HST_OK)
         return status;
 
     perf->pointer_auth_mask = remote_pointer_auth_mask();
-    if (!channel_add_feeds(&perf->samples, &collector->feeds) ||
-        !channel_add_feeds(&perf->switches, &collector->feeds))
-        return hst_fail_memory(err);
     // A wait's stack can be read only while it lasts.
     if (collector->options->wall && collector->counter.period < collector->look_interval_ns)
         collector->look_interval_ns = collector->counter.period > SHORTEST_LOOK_INTERVAL_NS
@@ -279,6 +293,7 @@ static hst_status set_up(struct perf *perf, hst_error *err)
 static void perf_free(struct source *source)
 {
     struct perf *perf = (struct perf *)source;
+    spool_free(perf->spool);
     channel_fini(&perf->samples);
     channel_fini(&perf->switches);
     collector_fini(&perf->collector);
