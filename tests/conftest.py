@@ -1,6 +1,5 @@
 """Settings for every suite that pytest runs."""
 
-import fcntl
 import os
 import shutil
 import signal
@@ -13,7 +12,6 @@ from _pytest.runner import runtestprotocol
 from support.tolerance import MissedTolerance
 
 MOST_TRIES = 3
-RIVAL_SOURCE = {"bpf": "ptrace", "ptrace": "bpf"}
 
 # The tests use no network, and no setting of the user's.
 for variable in ("DEBUGINFOD_URLS", "_NT_SYMBOL_PATH", "NO_COLOR", "DISPLAY", "WAYLAND_DISPLAY"):
@@ -32,29 +30,6 @@ def tmp_path():
     folder.chmod(0o755)
     yield folder
     shutil.rmtree(folder, ignore_errors=True)
-
-
-def source_of(test):
-    """The source that a test names, by a parameter or by its file."""
-    parameters = test.callspec.params if hasattr(test, "callspec") else {}
-    return str(parameters.get("source", test.path.stem.removeprefix("test_")))
-
-
-@pytest.fixture(autouse=True)
-def apart_from_rival_source(request, tmp_path_factory):
-    """The ptrace source wakes at the rate of the bpf source's timers. On a busy machine that
-    switches threads in step with them, so tests of the two take turns."""
-    source = source_of(request.node)
-    if source not in RIVAL_SOURCE:
-        yield
-        return
-    locks = tmp_path_factory.getbasetemp().parent  # the same for all workers
-    with open(locks / source, "w") as own:
-        with open(locks / "entry", "w") as entry, open(locks / RIVAL_SOURCE[source], "w") as rival:
-            fcntl.flock(entry, fcntl.LOCK_EX)
-            fcntl.flock(rival, fcntl.LOCK_EX)
-            fcntl.flock(own, fcntl.LOCK_SH)
-        yield
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -78,7 +78,8 @@ static void the_surplus_at_the_default_rate_is_small(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < SEED_COUNT; seed++) {
-        struct tick_drift drift = tick_drift_choose(NS_PER_SECOND / 997, SWEEP_OF_PROCESSOR_TIMER, seed);
+        struct tick_drift drift =
+            tick_drift_choose(NS_PER_SECOND / 997, SWEEP_OF_PROCESSOR_TIMER, seed);
         assert_in_range(drift.gain_ns, 1, drift.period_ns / 50);
         drift = tick_drift_choose(NS_PER_SECOND / 997, SWEEP_OF_THREAD_TIMER, seed);
         assert_in_range(drift.gain_ns, 1, drift.period_ns / 20);

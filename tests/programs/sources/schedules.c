@@ -31,13 +31,28 @@ static void paced(char **words)
     }
 }
 
+// RATE: wakes by the clock, and works for 40% of each period.
+static void waking(char **words)
+{
+    long long period_ns = 1000000000 / atoi(words[0]);
+    puts("ready");
+    for (;;) {
+        long long due_ns = clock_seconds(CLOCK_MONOTONIC) * 1e9 + period_ns;
+        due_ns -= due_ns % period_ns;
+        struct timespec due = { due_ns / 1000000000, due_ns % 1000000000 };
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+        spin_until((due_ns + 0.4 * period_ns) * 1e-9);
+    }
+}
+
 KEPT void *in_sleeper(void *unused)
 {
     pause();
     return unused;
 }
 
-// COUNT: between two gates, has that many children, one at a time. Another thread sleeps throughout.
+// COUNT: between two gates, has that many children, one at a time. Another thread sleeps
+// throughout.
 static void forks(char **words)
 {
     start_thread(in_sleeper, NULL);
@@ -83,10 +98,8 @@ int main(int argc, char **argv)
 {
     (void)argc;
     static const struct scene scenes[] = {
-        { "paced", paced },
-        { "forks", forks },
-        { "starved", starved },
-        { NULL, NULL },
+        { "paced", paced },     { "waking", waking }, { "forks", forks },
+        { "starved", starved }, { NULL, NULL },
     };
     return play_scene(scenes, argv);
 }

@@ -56,7 +56,8 @@ static bool is_before(struct version version, unsigned long major, unsigned long
     return version.major < major || (version.major == major && version.minor < minor);
 }
 
-// As in "#1 SMP PREEMPT_DYNAMIC Debian 6.1.38-4 (2023-08-08)". An epoch such as "1:" may come first.
+// As in "#1 SMP PREEMPT_DYNAMIC Debian 6.1.38-4 (2023-08-08)". An epoch such as "1:" may come
+// first.
 static const char *debian_upstream(const char *build)
 {
     static const char label[] = " Debian ";

@@ -227,6 +227,12 @@ static hst_status open_timers(struct bpf *bpf, hst_error *err)
     return HST_OK;
 }
 
+static void switch_timers(const struct bpf *bpf, bool on)
+{
+    for (size_t i = 0; i < bpf->timer_fds.count; i++)
+        ioctl(bpf->timer_fds.items[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
 static void close_timers(struct bpf *bpf)
 {
     for (size_t i = 0; i < bpf->timer_fds.count; i++)
@@ -272,8 +278,7 @@ static hst_status set_up(struct bpf *bpf, hst_error *err)
         status = sampler_hook_switches(&bpf->sampler, err);
     if (status != HST_OK)
         return status;
-    for (size_t i = 0; i < bpf->timer_fds.count; i++)
-        ioctl(bpf->timer_fds.items[i], PERF_EVENT_IOC_ENABLE, 0);
+    switch_timers(bpf, true);
     return collector_begin(collector, err);
 }
 
@@ -303,10 +308,11 @@ static void bpf_stop(struct source *source)
     struct bpf *bpf = (struct bpf *)source;
     if (bpf->collector.stopped)
         return;
-    close_timers(bpf);
+    switch_timers(bpf, false); // closing is slow, and waits would go on meanwhile
     collector_prepare_stop(&bpf->collector);
     sampler_unhook(&bpf->sampler);
     collector_complete_stop(&bpf->collector);
+    close_timers(bpf);
     report_lost_samples(bpf);
 }
 

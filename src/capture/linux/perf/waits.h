@@ -35,8 +35,8 @@ void waits_note_sample(struct waits *waits, uint64_t time_ns, uint32_t tid);
 
 enum lost_records { LOST_EXITS, LOST_SWITCHES };
 
-// Says that records between those times may be missing, before any from after `from_ns` is reported.
-// A wait then counts beyond `from_ns` only if it is shown to have lasted.
+// Says that records between those times may be missing, before any from after `from_ns` is
+// reported. A wait then counts beyond `from_ns` only if it is shown to have lasted.
 void waits_note_loss(struct waits *waits, enum lost_records kind, uint64_t from_ns,
                      uint64_t until_ns);
 
