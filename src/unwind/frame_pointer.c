@@ -162,6 +162,8 @@ static enum outcome step_from_interrupted_arm64(const struct walk *walk, const s
         bool may_be_true =
             frame_has_table(frame) &&
             (!callee_addr || frame_link_addr(frame) - callee_addr < MAX_FUNCTION_SIZE);
+        if (by_record == OUTCOME_DONE && !frame_has_table(frame))
+            caller->follows_gap = true; // nothing tells where a generated function ends
         return may_be_true ? OUTCOME_NO_RULE : by_record;
     }
     *caller = nearest;

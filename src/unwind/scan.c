@@ -14,6 +14,8 @@ struct finding {
     struct unwind_rule *rule; // the best so far
     struct cfi *cfi;          // only for code that it leaves out
     bool is_call;
+    uint64_t start_addr; // of the function, if that is known
+    uint64_t end_addr;
     uint32_t return_registers; // as scan_generated_code gives them
 };
 
@@ -320,9 +322,13 @@ static void scan(const struct image *image, uint64_t link_addr, bool is_call,
         machine_forget_scratch_registers(&paths->current.machine);
         note_call(&paths->current, callee_addr);
     }
+    if (finding->end_addr) {
+        paths->start_addr = finding->start_addr;
+        paths->end_addr = finding->end_addr;
+    }
     search(paths, finding);
     paths_free(paths);
-    if (rule->evidence <= EVIDENCE_COMPUTED_JUMP &&
+    if (!finding->end_addr && rule->evidence <= EVIDENCE_COMPUTED_JUMP &&
         prologue_has_made_record(image, link_addr, is_call)) {
         rule_init_kind(rule, RULE_FRAME_POINTER);
         rule->evidence = EVIDENCE_FRAME_RECORD;
@@ -334,6 +340,13 @@ void scan_rule(const struct image *image, uint64_t link_addr, bool is_call,
                struct unwind_rule *rule)
 {
     scan(image, link_addr, is_call, &(struct finding){ .rule = rule });
+}
+
+void scan_rule_within(const struct image *image, uint64_t start_addr, uint64_t end_addr,
+                      uint64_t link_addr, bool is_call, struct unwind_rule *rule)
+{
+    struct finding finding = { .rule = rule, .start_addr = start_addr, .end_addr = end_addr };
+    scan(image, link_addr, is_call, &finding);
 }
 
 void scan_rule_outside_table(struct cfi *cfi, uint64_t link_addr, bool is_call,

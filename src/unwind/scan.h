@@ -9,6 +9,10 @@
 void scan_rule(const struct image *image, uint64_t link_addr, bool is_call,
                struct unwind_rule *rule);
 
+// The same by the code of one function alone, which a call that never returns cannot lead astray.
+void scan_rule_within(const struct image *image, uint64_t start_addr, uint64_t end_addr,
+                      uint64_t link_addr, bool is_call, struct unwind_rule *rule);
+
 // The same for code that `cfi`, its image's table, leaves out. It may be a runtime's threaded code,
 // which gives RULE_NONE with RULE_OTHER_STACK.
 void scan_rule_outside_table(struct cfi *cfi, uint64_t link_addr, bool is_call,

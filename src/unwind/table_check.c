@@ -1,17 +1,19 @@
 // CFI that is written by hand can be wrong, and still land on a return address: an outer one, or
 // one that is left over. So each site's first step is checked against three witnesses: the call
 // before that address, the function's way to a return, and its prologue.
+#include "unwind/scan.h"
 #include "unwind/step.h"
 
-static bool is_called_by(const struct frame *frame, const struct frame *caller)
-{
-    uint64_t callee_addr = frame_callee(caller);
+struct function {
     uint64_t start_addr;
     uint64_t end_addr;
-    return callee_addr && caller->region->table == frame->region->table &&
-           unwind_function_range(frame->region->table, frame_link_addr(frame), &start_addr,
-                                 &end_addr) &&
-           start_addr == callee_addr;
+};
+
+static bool is_called_by(const struct frame *frame, struct function function,
+                         const struct frame *caller)
+{
+    return frame_has_table(caller) && caller->region->table == frame->region->table &&
+           frame_callee(caller) == function.start_addr;
 }
 
 // The CFA that the prologue implies, or 0.
@@ -33,29 +35,35 @@ static bool make_prologue_rule(const struct frame *frame, struct unwind_rule *ru
     return true;
 }
 
-// Two witnesses must agree on another caller, since one alone can be misled by a call that never
-// returns, or by a switch statement.
 static bool find_better_caller(const struct walk *walk, const struct frame *frame,
-                               const struct frame *stated, struct frame *better)
+                               struct function function, const struct frame *stated,
+                               struct frame *better)
 {
-    struct unwind_rule rule = *frame_inferred_rule(frame);
+    struct unwind_rule rule;
+    scan_rule_within(frame->region->table->sources.image, function.start_addr, function.end_addr,
+                     frame_link_addr(frame), frame->is_call, &rule);
     bool has_return = rule.kind == RULE_STEP && rule.evidence >= EVIDENCE_FRAME_RECORD;
     if (!has_return && !make_prologue_rule(frame, &rule))
         return false;
     if (step_by_rule(walk, frame, &rule, better) != OUTCOME_DONE ||
         better->registers.pc == stated->registers.pc)
         return false;
+    // The prologue's answer is a guess inside a switch statement.
     if (!has_return)
-        return is_called_by(frame, better);
-    uint64_t cfa = cfa_by_prologue(frame);
-    return cfa ? cfa == frame_sp(better) : is_called_by(frame, better);
+        return is_called_by(frame, function, better);
+    return cfa_by_prologue(frame) != frame_sp(stated);
 }
 
 void step_check_table(const struct walk *walk, const struct frame *frame, struct frame *caller)
 {
+    struct unwind_table *table = frame->region->table;
+    struct function function;
     struct frame better;
-    if (!is_called_by(frame, caller) && find_better_caller(walk, frame, caller, &better))
+    if (unwind_function_range(table, frame_link_addr(frame), &function.start_addr,
+                              &function.end_addr) &&
+        !is_called_by(frame, function, caller) &&
+        find_better_caller(walk, frame, function, caller, &better))
         *caller = better;
     else
-        table_trust_site(frame->region->table, frame_link_addr(frame), frame_site_mode(frame));
+        table_trust_site(table, frame_link_addr(frame), frame_site_mode(frame));
 }

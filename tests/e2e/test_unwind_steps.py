@@ -97,8 +97,19 @@ def test_cxx(compiler, tmp_path):
 def test_an_exception(tmp_path):
     """Just before it lands, libgcc overwrites its own return address with the handler's."""
     program = build("objects.cc", tmp_path, "g++ -O2 -static-libgcc -static-libstdc++")
-    assert {fault.function for fault in step(program, "throw")} <= {
+    faults = step(program, "throw")
+    assert {fault.kind for fault in faults} == {"truncated"}
+    assert {fault.function for fault in faults if not fault.function.startswith("__mem")} <= {
         "uw_install_context_1", "_Unwind_DebugHook", "_Unwind_RaiseException", "_Unwind_Resume"}
+
+
+@pytest.mark.parametrize("compiler", [
+    "gcc -O2", "gcc -O2 -fno-omit-frame-pointer -D_FORTIFY_SOURCE=2", "gcc -O2 -m32"])
+def test_longjmp(compiler, tmp_path):
+    """Its callers are gone once it has loaded the stack pointer."""
+    faults = step(build("jumps.c", tmp_path, compiler), at_least=50)
+    assert {fault.kind for fault in faults} == {"truncated"}
+    assert all("longjmp" in fault.function or fault.function == "[unnamed]" for fault in faults)
 
 
 @pytest.fixture(scope="module")
@@ -108,9 +119,16 @@ def handwritten(tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", ["bare_frameless", "bare_framed", "bare_realigned", "wrong_cfi",
-                                  "wrong_cfi_zero", "cfa_on_rbx", "generated_framed"])
+                                  "wrong_cfi_zero", "cfi_skips_caller", "cfi_finds_leftover",
+                                  "bare_endless", "cfa_on_rbx", "generated_framed"])
 def test_handwritten_code(case, handwritten):
     assert step(handwritten, case, at_least=20) == set()
+
+
+@pytest.mark.parametrize("case", ["generated_frameless", "generated_chain", "generated_leftover"])
+def test_generated_code_is_whole_while_it_can_be_read(case, handwritten):
+    faults = step(handwritten, case, at_least=20)
+    assert {fault[:2] for fault in faults} == {("no-red-zone", "truncated")}
 
 
 def test_a_cfa_in_the_red_zone_needs_the_red_zone(handwritten):
@@ -118,6 +136,6 @@ def test_a_cfa_in_the_red_zone_needs_the_red_zone(handwritten):
         Fault("no-red-zone", "truncated", "cfa_in_red_zone")}
 
 
-@pytest.mark.parametrize("case", ["bare_hidden_frame", "generated_frameless"])
+@pytest.mark.parametrize("case", ["bare_hidden_frame", "generated_hidden_frame"])
 def test_a_frame_that_cannot_be_seen_is_not_skipped(case, handwritten):
     assert {fault.kind for fault in step(handwritten, case, at_least=20)} == {"truncated"}

@@ -3,20 +3,15 @@
 import os
 import re
 import struct
-from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, ROOT, need, run
+from support import PROGRAMS, run
+from support.conda import conda_prefix
 from support.naming import code_symbols, name_addresses, names_at
 
 CHAIN = ("main.clone", "main.middle", "main.innermost")
 GOFUNC_WORD = 40  # in Go 1.26's moduledata
-
-
-def conda_prefix(*words):
-    need("micromamba")
-    return Path(run(ROOT / "scripts/conda-prefix", *words, timeout=600).stdout.strip())
 
 
 def test_zig_functions_that_are_called_like_suffixes(tmp_path):

@@ -10,6 +10,7 @@ DEPTH = 20_000
 FOLDED = {
     "small.txt": ["main;parse;expr;term;expr;leaf 30", "main;parse;leaf 10", "main;emit;leaf 20",
                   "main;emit 25", "main 5", "[truncated];stray 10"],
+    "marked.txt": ["main;work 6", "main;[gap];work 3", "[truncated];work 1"],
     "trunk.txt": ["outer;" * 50 + "branch;" + "inner;" * 50 + "leaf 3", "outer;" * 50 + "twig 1"],
     "wide.txt": [f"main;branch{index};a;b;c 1" for index in range(5000)],
     "unnamed.txt": [f"{'long' * 100}.so+0x1a2b 1", f"{'long' * 100}name 1"],

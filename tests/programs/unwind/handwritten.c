@@ -10,8 +10,9 @@ typedef int callback(int);
 typedef int caller(int, callback *);
 
 caller bare_frameless, bare_framed, bare_realigned, wrong_cfi, wrong_cfi_zero, cfa_on_rbx,
-    cfa_in_red_zone, bare_hidden_frame;
-extern const char generated_framed[], generated_frameless[], generated_end[];
+    cfa_in_red_zone, bare_hidden_frame, cfi_skips_caller, cfi_finds_leftover, bare_endless;
+extern const char generated_framed[], generated_frameless[], generated_chain[],
+    generated_hidden_frame[], generated_leftover[], generated_end[];
 
 #define FUNCTION(name, body)                                                                       \
     ".text; .type " #name ", @function; " #name ": " body "; .size " #name ", . - " #name "\n"
@@ -25,6 +26,18 @@ __asm__(
                              "mov %rbx, %rsp; pop %rbx; ret")
     FUNCTION(wrong_cfi, ".cfi_startproc; push %rsi; call *%rsi; pop %rsi; ret; .cfi_endproc")
     FUNCTION(wrong_cfi_zero, ".cfi_startproc; push $0; call *%rsi; pop %rsi; ret; .cfi_endproc")
+    // The table of the inner function lands on the return address of the outer one.
+    FUNCTION(cfi_skips_caller, ".cfi_startproc; push %rsi; .cfi_def_cfa_offset 16;"
+                               "lea skipping(%rip), %rax; call *%rax; call skipping; pop %rsi;"
+                               ".cfi_def_cfa_offset 8; ret; .cfi_endproc")
+    FUNCTION(skipping, ".cfi_startproc; .cfi_def_cfa_offset 24; nop; nop; ret; .cfi_endproc")
+    // Its table leaves out the frame, in which the first call has left a return address.
+    FUNCTION(cfi_finds_leftover, ".cfi_startproc; call skipping; sub $8, %rsp; nop; call *%rsi;"
+                                 "add $8, %rsp; ret; .cfi_endproc")
+    // It never returns, and has a leftover return address in its frame.
+    FUNCTION(bare_endless, "push %rbp; mov %rsp, %rbp; lea bare_plain(%rip), %rax; call *%rax;"
+                           "sub $16, %rsp; call *%rsi; mov $231, %eax; xor %edi, %edi; syscall; hlt")
+    FUNCTION(bare_plain, "ret")
     FUNCTION(cfa_on_rbx, ".cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; .cfi_offset rbx, -16;"
                          "mov %rsp, %rbx; .cfi_def_cfa_register rbx; and $-64, %rsp; call *%rsi;"
                          "mov %rbx, %rsp; .cfi_def_cfa_register rsp; pop %rbx;"
@@ -40,12 +53,22 @@ __asm__(
     ".section .rodata\n"
     "generated_framed: push %rbp; mov %rsp, %rbp; push $1; push $2; call *%rsi; leave; ret\n"
     "generated_frameless: push $1; push $2; push $3; call *%rsi; add $24, %rsp; ret\n"
+    "generated_chain: push %rbp; mov %rsp, %rbp; call generated_frameless; pop %rbp; ret\n"
+    "generated_hidden_frame: push %rbp; mov %rsp, %rbp; call 1f; pop %rbp; ret; int3;"
+        "1: mov $24, %ecx; sub %rcx, %rsp; call *%rsi; mov $24, %ecx; add %rcx, %rsp; ret\n"
+    "generated_leftover: push %rbp; mov %rsp, %rbp; call 1f; sub $16, %rsp; call *%rsi; leave;"
+        "1: ret\n"
     "generated_end: .text\n");
 // clang-format on
 
 APART static int call(caller *function)
 {
     return function(1, many_registers) + sink;
+}
+
+static caller *copy_of(const char *original, char *code)
+{
+    return (caller *)(code + (original - generated_framed));
 }
 
 int main(int argc, char **argv)
@@ -65,8 +88,14 @@ int main(int argc, char **argv)
         { "cfa_on_rbx", cfa_on_rbx },
         { "cfa_in_red_zone", cfa_in_red_zone },
         { "bare_hidden_frame", bare_hidden_frame },
-        { "generated_framed", (caller *)code },
-        { "generated_frameless", (caller *)(code + (generated_frameless - generated_framed)) },
+        { "cfi_skips_caller", cfi_skips_caller },
+        { "cfi_finds_leftover", cfi_finds_leftover },
+        { "bare_endless", bare_endless },
+        { "generated_framed", copy_of(generated_framed, code) },
+        { "generated_frameless", copy_of(generated_frameless, code) },
+        { "generated_chain", copy_of(generated_chain, code) },
+        { "generated_hidden_frame", copy_of(generated_hidden_frame, code) },
+        { "generated_leftover", copy_of(generated_leftover, code) },
     };
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {

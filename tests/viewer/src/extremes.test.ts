@@ -17,6 +17,17 @@ test("a hostile name stays text in every view", () =>
     assert.equal(await page.locator("svg").count(), 0);
   }));
 
+test("a gap counts as truncated, and neither mark can be hidden", () =>
+  withViewer(writePage("marked.txt"), "#view=functions", async (viewer, page) => {
+    assert.equal(await page.locator(".fact.warning").innerText(), "40.0% truncated");
+    for (const mark of ["[gap]", "[truncated]"]) {
+      await viewer.find(mark);
+      await viewer.press("h");
+      assert.equal((await viewer.details()).name, mark);
+      assert.equal(await page.getByRole("button", { name: "Hide" }).count(), 0);
+    }
+  }));
+
 test("a label that is cut keeps its offset", () =>
   withViewer(writePage("unnamed.txt"), "", async (viewer, page) => {
     const drawn = await page.evaluateHandle(() => {

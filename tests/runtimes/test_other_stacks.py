@@ -1,0 +1,105 @@
+"""Stacks through the JVM, .NET and Go, with no flag that keeps frame pointers."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import PROGRAMS, need, record, run, statistical
+from support.conda import conda_prefix
+from support.recording import is_whole
+from support.scenes import every_source, only_x86
+
+CALLS = ["outer", "middle", "inner", "leaf"]
+
+
+def record_chain(folder, *command, **how):
+    recording = record(folder, *command, **how)
+    pid = int(recording.stdout)
+    for name in (f"perf-{pid}.map", f"perfinfo-{pid}.map", f"jit-{pid}.dump"):
+        Path("/tmp", name).unlink(missing_ok=True)
+    return recording
+
+
+def whole_chains(recording, frame_pattern):
+    """The frames that match, for each whole stack that holds a method of the chain; and the share
+    of such stacks that are whole."""
+    chains, whole, total = [], 0, 0
+    for stack, count in recording.stacks.items():
+        names = [found[1] for name in stack if (found := re.search(frame_pattern, name))]
+        if set(names).isdisjoint(CALLS):
+            continue
+        total += count
+        if is_whole(stack):
+            chains.append(names)
+            whole += count
+    assert total
+    return chains, 100 * whole / total
+
+
+@only_x86
+@every_source
+@pytest.mark.parametrize("flag", ["-XX:+TieredCompilation", "-XX:TieredStopAtLevel=1"])
+def test_a_stock_jvm_skips_no_caller(tmp_path, source, flag):
+    need("javac", "java")
+    run("javac", "-J-XX:TieredStopAtLevel=1", "-d", tmp_path, PROGRAMS / "unwind/Chain.java")
+    recording = record_chain(
+        tmp_path, "java", flag, "-XX:-Inline", "-XX:+UnlockDiagnosticVMOptions",
+        "-XX:+DumpPerfMapAtExit", "-cp", tmp_path, "Chain", source=source)
+    # The map has no name for an interpreted method, nor for compiled code that has been replaced.
+    chains, whole_share = whole_chains(
+        recording, r"((?<=Chain\.)\w+|^Interpreter$|^\[generated\]$)")
+    for names in chains:
+        depths = {depth - CALLS.index(name) for depth, name in enumerate(names) if name in CALLS}
+        assert depths == {1}, names  # `main` comes first
+    with statistical():
+        assert whole_share > 80
+
+
+@pytest.fixture(scope="module")
+def dotnet_chain(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dotnet")
+    root = conda_prefix("dotnet", "dotnet-sdk=10") / "lib/dotnet"
+    environment = {**os.environ, "DOTNET_ROOT": str(root), "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+                   "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
+                   "DOTNET_EnableDiagnostics_IPC": "0"}
+    references = next(root.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*"))
+    shutil.copy(PROGRAMS / "unwind/Chain.cs", folder)
+    run(root / "dotnet", next(root.glob("sdk/*/Roslyn/bincore/csc.dll")), "-nologo", "-optimize",
+        *(f"-r:{references}/System.{name}.dll" for name in ("Runtime", "Console")),
+        "-out:Chain.dll", "Chain.cs", cwd=folder, env=environment)
+    framework = {"name": "Microsoft.NETCore.App", "version": "10.0.0"}
+    (folder / "Chain.runtimeconfig.json").write_text(
+        json.dumps({"runtimeOptions": {"framework": framework}}))
+    return [root / "dotnet", folder / "Chain.dll"], {**environment, "DOTNET_PerfMapEnabled": "1"}
+
+
+@only_x86
+@every_source
+def test_dotnet_skips_no_caller(tmp_path, dotnet_chain, source):
+    command, environment = dotnet_chain
+    recording = record_chain(tmp_path, *command, source=source, env=environment)
+    chains, whole_share = whole_chains(
+        recording, r"^(?!.*(?:stub|Stub)).*Chain::(\w+)")
+    for names in chains:
+        # A method that is replaced while it runs appears twice.
+        once = list(dict.fromkeys(names))
+        assert once == ["Main", *CALLS][:len(once)], names
+    with statistical():
+        assert whole_share > 80
+
+
+@pytest.mark.parametrize("release", ["the system's", "1.26"])
+def test_the_system_stack_of_go_has_no_false_root(tmp_path, release):
+    need("go")
+    go = conda_prefix("go-1.26", "go-nocgo=1.26") / "bin/go" if release == "1.26" else "go"
+    run(go, "build", "-o", tmp_path / "program", PROGRAMS / "unwind/system_stack.go",
+        env={**os.environ, "GOFLAGS": "-buildvcs=false", "GOTOOLCHAIN": "local"})
+    recording = record(tmp_path, tmp_path / "program")
+    asked_for = [stack for stack in recording.stacks if "runtime.Stack.func1" in stack]
+    assert asked_for
+    for stack in asked_for:
+        assert "main.trace" in stack or stack[:2] == ("[truncated]", "runtime.systemstack")
