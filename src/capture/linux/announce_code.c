@@ -5,8 +5,8 @@
 
 #include "capture/linux/announcer.h"
 #include "capture/linux/copied_code.h"
-#include "capture/linux/mapped_image.h"
 #include "capture/linux/proc.h"
+#include "capture/linux/vdso_image.h"
 #include "image/embedded.h"
 #include "image/file_watch.h"
 
@@ -191,7 +191,7 @@ static void describe_kernel_page(const struct subject *subject, struct module_ev
     module->bias = mapping->start_addr;
     struct image *image =
         strcmp(mapping->path, "[vdso]") == 0
-            ? mapped_image_of_vdso(subject->announcer->finder.images, subject->tid, mapping)
+            ? vdso_image_find(subject->announcer->finder.images, subject->tid, mapping)
             : NULL;
     if (image && image_mapping_bias(image, mapping->start_addr,
                                     mapping->end_addr - mapping->start_addr, 0, &module->bias))

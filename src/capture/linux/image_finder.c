@@ -78,25 +78,14 @@ static struct mapping_key key_of(const struct lookup *lookup)
     return key;
 }
 
-static uint64_t inode_of_own_mapping(uint64_t runtime_addr)
-{
-    struct buffer text = { 0 };
-    struct mapping mapping;
-    bool found = false;
-    if (maps_read((uint32_t)getpid(), &text)) {
-        for (char *next = (char *)text.data; !found && maps_next(&next, &mapping);)
-            found = mapping.start_addr == runtime_addr;
-    }
-    buffer_fini(&text);
-    return found ? mapping.inode : 0;
-}
-
 // Devices are not compared, since overlayfs and btrfs report one to stat and another in mappings.
 // Overlayfs may do so with inodes too, but then our own mapping of the file shows the same one.
 static bool has_inode(const struct os_mapping *contents, uint64_t inode)
 {
+    struct mapping own;
     return contents->identity.inode == inode ||
-           (contents->bytes.size && inode_of_own_mapping((uintptr_t)contents->bytes.data) == inode);
+           (contents->bytes.size && maps_find_own((uintptr_t)contents->bytes.data, &own) &&
+            own.inode == inode);
 }
 
 // With a build id, that is seen only once the file has been read.

@@ -80,3 +80,16 @@ bool maps_next(char **text, struct mapping *mapping)
     }
     return false;
 }
+
+bool maps_find_own(uint64_t runtime_addr, struct mapping *mapping)
+{
+    struct buffer text = { 0 };
+    bool found = false;
+    if (maps_read((uint32_t)getpid(), &text)) {
+        for (char *next = (char *)text.data; !found && maps_next(&next, mapping);)
+            found = mapping->start_addr == runtime_addr;
+    }
+    mapping->path = NULL;
+    buffer_fini(&text);
+    return found;
+}

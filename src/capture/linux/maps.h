@@ -31,3 +31,6 @@ bool maps_read(uint32_t pid, struct buffer *text);
 
 // Parses the line at `*text`, which it changes, and moves on to the next. False at the end.
 bool maps_next(char **text, struct mapping *mapping);
+
+// The one of our own mappings that begins at `runtime_addr`, without its path.
+bool maps_find_own(uint64_t runtime_addr, struct mapping *mapping);

@@ -65,7 +65,7 @@ static bool read_text(struct layout_reader *reader, uint32_t tid)
 }
 
 // The path is left out, since deleting or renaming a file changes that and not the code.
-static uint64_t code_key_of(const struct mapping *mapping)
+uint64_t layout_code_key(const struct mapping *mapping)
 {
     if (!mapping->executable)
         return 0;
@@ -109,7 +109,8 @@ bool layout_read(struct layout_reader *reader, uint32_t tid, uint64_t faults)
         layout->regions.items[layout->regions.count++] = (struct region){
             .start_addr = mapping.start_addr,
             .end_addr = mapping.end_addr,
-            .code_key = code_key_of(&mapping),
+            .code_key = layout_code_key(&mapping),
+            .inode_below = !mapping.inode && below.end_addr == mapping.start_addr ? below.inode : 0,
             .is_stack = strcmp(mapping.path, "[stack]") == 0 || is_guard_of(&below, &mapping),
         };
         below = mapping;
@@ -150,13 +151,15 @@ static bool is_code_missing_from(const struct layout *layout, const struct regio
         return false;
     const struct region *other = layout_find(layout, region->start_addr);
     return !other || other->start_addr != region->start_addr ||
-           other->end_addr != region->end_addr || other->code_key != region->code_key;
+           other->end_addr != region->end_addr || other->code_key != region->code_key ||
+           other->inode_below != region->inode_below;
 }
 
 void layout_adopt(struct layout *layout, const struct layout_reader *reader, uint32_t pid,
                   struct announcer *announcer, struct event_sink sink)
 {
     const struct layout *fresh = &reader->layout;
+    struct mapping_list all = { reader->mappings, fresh->regions.count };
     uint64_t now_ns = os_now_ns();
     for (size_t i = 0; i < layout->regions.count; i++) {
         const struct region *region = &layout->regions.items[i];
@@ -171,7 +174,7 @@ void layout_adopt(struct layout *layout, const struct layout_reader *reader, uin
     }
     for (size_t i = 0; i < fresh->regions.count; i++) {
         if (is_code_missing_from(layout, &fresh->regions.items[i]))
-            announce_mapping(announcer, now_ns, pid, &reader->mappings[i]);
+            announce_listed_mapping(announcer, now_ns, pid, &reader->mappings[i], all);
     }
     // Without memory it is left empty, so that everything is announced again next time.
     layout->regions.count = 0;

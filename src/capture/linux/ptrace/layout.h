@@ -7,8 +7,9 @@
 struct region {
     uint64_t start_addr;
     uint64_t end_addr;
-    uint64_t code_key; // tells one executable mapping from another; 0 for data
-    bool is_stack;     // the main thread's, or memory above a guard page
+    uint64_t code_key;    // tells one executable mapping from another; 0 for data
+    uint64_t inode_below; // for anonymous memory, which may hold a copy of that file's code
+    bool is_stack;        // the main thread's, or memory above a guard page
 };
 
 // Zeroed, it is empty and out of date.
@@ -28,6 +29,8 @@ struct layout_reader {
 
 // Whether code may have been mapped, given the process's count of page faults and a thread's pc.
 bool layout_may_be_stale(const struct layout *layout, uint64_t faults, uint64_t pc);
+
+uint64_t layout_code_key(const struct mapping *mapping);
 
 const struct region *layout_find(const struct layout *layout, uint64_t runtime_addr); // or NULL
 void layout_fini(struct layout *layout);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <time.h>
 
+#include "capture/linux/ptrace/layout_query.h"
 #include "capture/linux/remote_stack.h"
 #include "os/clock.h"
 
@@ -125,17 +126,20 @@ static uint64_t find_stack_end(void *context, uint64_t stack_addr)
     return stack_addr + HEAP_STACK_SIZE;
 }
 
-// Makes sure of the mappings that a sample will be read against. `pc` may be 0.
-static bool check_layout(struct sampler *sampler, struct target_thread *thread, uint64_t pc,
-                         struct stack_search *search)
+// Makes sure of the mappings that a sample will be read against. `registers` may be NULL.
+static bool check_layout(struct sampler *sampler, struct target_thread *thread,
+                         const struct registers *registers, struct stack_search *search)
 {
     struct target *target = &sampler->target;
     struct proc_stat stat;
     if (!target_read_stat(target, thread, &stat))
         return false;
-    sampler->has_fresh_layout = layout_may_be_stale(&thread->process->layout, stat.faults, pc);
+    const struct layout *known = &thread->process->layout;
+    sampler->has_fresh_layout =
+        layout_may_be_stale(known, stat.faults, registers ? registers->pc : 0) &&
+        !(registers && layout_holds_for_thread(known, thread->tid, registers));
     *search = (struct stack_search){
-        .layout = sampler->has_fresh_layout ? &target->reader.layout : &thread->process->layout,
+        .layout = sampler->has_fresh_layout ? &target->reader.layout : known,
         .thread_pointer = thread->thread_pointer,
         .is_limit_default = target->options->stack_limit_bytes == 0,
     };
@@ -204,7 +208,7 @@ static enum copy_result copy(void *system, struct stop_thread *entry, struct sta
     thread->state = THREAD_RUNNING;
     thread->is_at_rest = true;
     struct stack_search search;
-    if (!is_alive || !check_layout(sampler, thread, hold->stopped.registers.pc, &search))
+    if (!is_alive || !check_layout(sampler, thread, &hold->stopped.registers, &search))
         return COPY_FAILED;
     stack->snapshot.registers = hold->stopped.registers;
     stack->snapshot.pointer_auth_mask = hold->stopped.pointer_auth_mask;
@@ -235,7 +239,7 @@ static bool peek(void *system, struct stop_thread *entry, struct stack_copy *sta
         process->arch = proc_arch(entry->tid);
     // If it has run since it was inspected, the mappings may be older than the stack.
     uint64_t runs_before = thread->schedule.runs;
-    return check_layout(sampler, thread, 0, &search) &&
+    return check_layout(sampler, thread, NULL, &search) &&
            remote_stack_read_blocked(entry->pid, entry->tid, process->arch,
                                      (struct stack_bounds){ find_stack_end, &search }, stack) &&
            target_read_schedule(&sampler->target, thread) && thread->schedule.runs == runs_before;
