@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "image/file_watch.h"
 #include "os/clock.h"
-#include "symbols/debug_file.h"
-#include "symbols/pdb/pdb.h"
 #include "unwind/table.h"
 
 // A build runs the same programs again and again, and their tables are worth keeping. But a machine
@@ -28,11 +26,9 @@ static uint32_t key_of_unreadable(struct module_table *table, const struct modul
 static bool add_module(struct module_table *table, struct image *image)
 {
     struct unwind_table *unwind = image ? unwind_table_new(image) : NULL;
-    if (unwind) {
-        unwind_table_set_provider(unwind, pdb_rule_provider(image, table->search));
-        unwind_table_set_finder(unwind, debug_file_frame_finder(table->search));
-    }
     struct known_module module = { .image = image, .unwind = unwind };
+    if (unwind && table->is_replay)
+        rule_search_run(&module.rule_search, image, table->search, unwind);
     if ((unwind || !image) && vector_append(&table->modules, module))
         return true;
     if (unwind)
@@ -81,6 +77,8 @@ bool module_table_check(struct module_table *table, uint32_t module, uint64_t sa
     if (known->checked_site_count != known->unwind->site_count &&
         !file_watch_check_reads(known->image))
         return false;
+    if (unwind_table_lacks_rules(known->unwind))
+        rule_search_advance(&known->rule_search, known->image, table->search, known->unwind);
     known->checked_site_count = known->unwind->site_count;
     return file_watch_check_sample(known->image, sampled_ns);
 }
@@ -103,6 +101,13 @@ void module_table_note_use(struct module_table *table, const struct code_map *co
     code_map_visit(code, note_region_use, &(struct use){ table, now_ns });
 }
 
+static void close_module(struct known_module *module)
+{
+    rule_search_fini(&module->rule_search);
+    unwind_table_free(module->unwind);
+    *module = (struct known_module){ 0 };
+}
+
 uint32_t module_table_close_idle(struct module_table *table, uint64_t now_ns)
 {
     struct known_module *oldest = NULL;
@@ -111,7 +116,7 @@ uint32_t module_table_close_idle(struct module_table *table, uint64_t now_ns)
         if (!table->by_image.slots[i].used)
             continue;
         struct known_module *module = &table->modules.items[table->by_image.slots[i].value];
-        if (module->used_ns + IDLE_NS >= now_ns)
+        if (module->used_ns + IDLE_NS >= now_ns || rule_search_is_running(&module->rule_search))
             continue;
         idle_count++;
         if (!oldest || module->used_ns < oldest->used_ns)
@@ -121,16 +126,14 @@ uint32_t module_table_close_idle(struct module_table *table, uint64_t now_ns)
         return NO_INDEX;
 
     map_remove(&table->by_image, (uintptr_t)oldest->image);
-    unwind_table_free(oldest->unwind);
-    *oldest = (struct known_module){ 0 };
+    close_module(oldest);
     return FIRST_FILE_MODULE + (uint32_t)(oldest - table->modules.items);
 }
 
 void module_table_fini(struct module_table *table)
 {
     for (size_t i = 0; i < table->modules.count; i++)
-        if (table->modules.items[i].unwind)
-            unwind_table_free(table->modules.items[i].unwind);
+        close_module(&table->modules.items[i]);
     vector_fini(&table->modules);
     map_fini(&table->by_image);
     map_fini(&table->by_key);

@@ -3,11 +3,12 @@
 
 #include "base/string_pool.h"
 #include "record/batch.h"
-#include "symbols/symbolizer.h"
+#include "record/rule_search.h"
 
 struct known_module {
     struct image *image; // NULL, as is `unwind`, if it is unreadable or has been closed
     struct unwind_table *unwind;
+    struct rule_search rule_search;
     uint64_t used_ns;
     size_t checked_site_count; // of its unwind table, when the file was last found unchanged
 };
@@ -15,6 +16,7 @@ struct known_module {
 // A zeroed table is empty.
 struct module_table {
     const struct symbol_search *search;  // for unwind rules that are kept with debug information
+    bool is_replay;                      // the events can wait for that search
     VECTOR(struct known_module) modules; // by number, from FIRST_FILE_MODULE
     struct map by_image;
     struct string_pool unreadable; // a key for each file that has no image
@@ -30,7 +32,7 @@ bool module_table_place(struct module_table *table, const struct module_event *e
 struct image *module_table_image(const struct module_table *table, uint32_t module);
 
 // After a walk through the module: false if its file may have held another build at the sample's
-// time, or while the walk read it.
+// time, or while the walk read it. Also sees to the rules that the walk lacked.
 bool module_table_check(struct module_table *table, uint32_t module, uint64_t sampled_ns);
 
 // Says that a process has this code at this time.

@@ -121,7 +121,8 @@ struct recorder *recorder_new(const struct recorder_options *options)
         return NULL;
     recorder->options = *options;
     recorder->priority = os_thread_priority();
-    recorder->tracker = tracker_new((struct tracker_outlet){ post, recorder }, options->search);
+    recorder->tracker =
+        tracker_new((struct tracker_outlet){ post, recorder }, options->search, options->replay);
     recorder->builder = builder_new(options);
     recorder->monitor = os_monitor_new();
     if (recorder->tracker && recorder->builder && recorder->monitor)

@@ -428,13 +428,15 @@ const struct tracker_counts *tracker_counts(const struct tracker *tracker)
     return &tracker->counts;
 }
 
-struct tracker *tracker_new(struct tracker_outlet outlet, const struct symbol_search *search)
+struct tracker *tracker_new(struct tracker_outlet outlet, const struct symbol_search *search,
+                            bool is_replay)
 {
     struct tracker *tracker = calloc(1, sizeof *tracker);
     if (!tracker)
         return NULL;
     tracker->outlet = outlet;
     tracker->modules.search = search;
+    tracker->modules.is_replay = is_replay;
     return tracker;
 }
 

@@ -16,11 +16,12 @@ struct tracker_counts {
     uint64_t ends[UNWIND_END_COUNT]; // the same, by why the walk ended
     uint64_t lost;
     uint64_t losses[LOSS_CAUSE_COUNT]; // the same, by cause
-    uint64_t last_running_ns; // when a running thread was last sampled
+    uint64_t last_running_ns;          // when a running thread was last sampled
 };
 
 // Borrows `search`. NULL when memory runs out.
-struct tracker *tracker_new(struct tracker_outlet outlet, const struct symbol_search *search);
+struct tracker *tracker_new(struct tracker_outlet outlet, const struct symbol_search *search,
+                            bool is_replay);
 void tracker_free(struct tracker *tracker);
 
 // Both give false when memory runs out.

@@ -217,20 +217,15 @@ struct image *debug_file_find(const struct image *image, const struct symbol_sea
     return hunt.found;
 }
 
-static struct image *find_frame_file(const struct image *image, const void *search)
+struct image *debug_file_find_frames(const struct image *image, const struct symbol_search *search)
 {
-    if (image->format != IMAGE_ELF)
+    if (image->format != IMAGE_ELF || image_find_section(image, ".debug_frame"))
         return NULL;
     struct debug_proof proof = { .image = image, .needed_section = ".debug_frame" };
     struct hunt hunt = { image->view, image->arch, search, is_debug_file, &proof, NULL };
     read_debug_link(&proof);
     try_debug_places(&hunt, &proof);
     return hunt.found;
-}
-
-struct frame_file_finder debug_file_frame_finder(const struct symbol_search *search)
-{
-    return (struct frame_file_finder){ find_frame_file, search };
 }
 
 static bool has_build_id(void *context, struct image *candidate)

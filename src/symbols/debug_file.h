@@ -4,20 +4,18 @@
 #pragma once
 
 #include "symbols/symbolizer.h"
-#include "unwind/unwind.h"
 
 // How much of each --symbols folder is looked through for a file of any name with the right build
 // id.
 enum { MAX_SEARCH_DEPTH = 4, MAX_SEARCHED_FILES = 4096 };
 
-// For unwind_table_set_finder. Samples wait while it looks, so it goes only by build id and by
-// debug link: it lists no folder and asks no server. It borrows `search`.
-struct frame_file_finder debug_file_frame_finder(const struct symbol_search *search);
-
 // Each gives a new reference, or NULL.
 
 // By build id, by debug link, and lastly from debuginfod.
 struct image *debug_file_find(const struct image *image, const struct symbol_search *search);
+
+// The file with the .debug_frame that the image lacks, by build id or by debug link.
+struct image *debug_file_find_frames(const struct image *image, const struct symbol_search *search);
 
 // For a program that is gone: a copy with this build id, or else its debug file.
 struct image *debug_file_find_program(const struct build_id *id, enum arch arch,

@@ -28,24 +28,12 @@ void sources_fini(struct rule_sources *sources)
     image_release(sources->image);
 }
 
-static void look_for_frame_file(struct rule_sources *sources)
-{
-    struct frame_file_finder finder = sources->finder;
-    sources->finder = (struct frame_file_finder){ 0 };
-    if (!finder.find || image_find_section(sources->image, ".debug_frame"))
-        return;
-    sources->frame_file = finder.find(sources->image, finder.context);
-    if (sources->frame_file)
-        cfi_init(&sources->debug_frame, sources->frame_file, true);
-}
-
 // The section that describes the address, or NULL.
 static struct cfi *find_cfi_entry(struct rule_sources *sources, uint64_t link_addr,
                                   struct cfi_entry *entry)
 {
     if (cfi_find_entry(&sources->eh_frame, link_addr, entry))
         return &sources->eh_frame;
-    look_for_frame_file(sources);
     return cfi_find_entry(&sources->debug_frame, link_addr, entry) ? &sources->debug_frame : NULL;
 }
 
@@ -159,6 +147,7 @@ static void infer_rule(struct rule_sources *sources, uint64_t link_addr, bool is
         rule_init_kind(rule, RULE_ROOT);
         return;
     }
+    sources->lacks_rules = true;
     if (image->format == IMAGE_ELF)
         scan_rule_outside_table(&sources->eh_frame, link_addr, is_call, rule);
     else

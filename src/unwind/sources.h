@@ -9,9 +9,9 @@ struct rule_sources {
     struct image *image;
     struct cfi eh_frame;
     struct cfi debug_frame;
-    struct frame_file_finder finder; // zeroed once it has been asked
-    struct image *frame_file;        // what it found, which `debug_frame` then reads
-    bool is_prepared;                // the next three are filled
+    struct image *frame_file; // if there is one, `debug_frame` reads it
+    bool lacks_rules;         // a rule has had to be inferred
+    bool is_prepared;         // the next three are filled
     struct go_table go;
     bool starts_windows_threads;
     uint64_t loader_thunk_addr;     // 0 if there is none

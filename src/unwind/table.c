@@ -32,16 +32,6 @@ void unwind_table_free(struct unwind_table *table)
     free(table);
 }
 
-void unwind_table_set_provider(struct unwind_table *table, struct rule_provider *provider)
-{
-    table->sources.provider = provider;
-}
-
-void unwind_table_set_finder(struct unwind_table *table, struct frame_file_finder finder)
-{
-    table->sources.finder = finder;
-}
-
 bool unwind_function_range(struct unwind_table *table, uint64_t link_addr, uint64_t *start_addr,
                            uint64_t *end_addr)
 {
@@ -132,6 +122,29 @@ static void forget_all(struct unwind_table *table)
     table->rules.count = 1;
     index_set_fini(&table->rule_index);
     table->rule_index = (struct index_set){ 0 };
+}
+
+void unwind_table_set_provider(struct unwind_table *table, struct rule_provider *provider)
+{
+    table->sources.provider = provider;
+    if (provider)
+        forget_all(table);
+}
+
+void unwind_table_set_frame_file(struct unwind_table *table, struct image *frame_file)
+{
+    if (!frame_file)
+        return;
+    table->sources.frame_file = frame_file;
+    cfi_fini(&table->sources.debug_frame);
+    cfi_init(&table->sources.debug_frame, frame_file, true);
+    map_fini(&table->frame_sizes);
+    forget_all(table);
+}
+
+bool unwind_table_lacks_rules(const struct unwind_table *table)
+{
+    return table->sources.lacks_rules;
 }
 
 struct site *table_add_site(struct unwind_table *table, uint64_t link_addr, unsigned mode)

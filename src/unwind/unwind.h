@@ -17,17 +17,13 @@ struct rule_provider {
     void (*free)(struct rule_provider *provider);
 };
 
-// Takes over `provider`, which may be NULL. Call it at most once, before the first walk.
+// Each takes over its argument, which may be NULL, and is called at most once, between walks.
+// `frame_file` has the .debug_frame that was stripped from the image.
 void unwind_table_set_provider(struct unwind_table *table, struct rule_provider *provider);
+void unwind_table_set_frame_file(struct unwind_table *table, struct image *frame_file);
 
-// Finds a separate file with the .debug_frame that was stripped from an image.
-struct frame_file_finder {
-    struct image *(*find)(const struct image *image, const void *context); // a reference, or NULL
-    const void *context;
-};
-
-// The finder is asked at most once, when .eh_frame first fails. Call this before the first walk.
-void unwind_table_set_finder(struct unwind_table *table, struct frame_file_finder finder);
+// Whether it has been asked about code that the image's own tables omit.
+bool unwind_table_lacks_rules(const struct unwind_table *table);
 
 // The extent of the function around `link_addr`, as the unwind tables give it.
 bool unwind_function_range(struct unwind_table *table, uint64_t link_addr, uint64_t *start_addr,

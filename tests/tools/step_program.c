@@ -93,7 +93,7 @@ static uint32_t module_of(struct stepper *stepper, struct image *image)
         struct unwind_table *table = unwind_table_new(image);
         require(table != NULL, "out of memory");
         unwind_table_set_provider(table, pdb_rule_provider(image, NULL));
-        unwind_table_set_finder(table, debug_file_frame_finder(NULL));
+        unwind_table_set_frame_file(table, debug_file_find_frames(image, NULL));
         stepper->modules[index] = (struct module){ image, table };
     }
     return index;
