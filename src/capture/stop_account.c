@@ -81,10 +81,12 @@ static void emit(const struct stop_ledger *ledger, struct stop_account *account,
         .kind = EVENT_SAMPLE, .time_ns = time_ns, .pid = account->pid, .tid = account->tid
     };
     event.sample = (struct sample_event){ .waiting = waiting, .weight = weight };
-    if (snapshot)
+    if (snapshot) {
         event.sample.snapshot = *snapshot;
-    else
+        event.sample.copied_ns = account->copied_ns;
+    } else {
         event.sample.same_stack = account->place != PLACE_UNKNOWN;
+    }
     account->charged_life_ns += weight * ledger->period_ns;
     if (!waiting)
         account->charged_cpu_ns += weight * ledger->period_ns;

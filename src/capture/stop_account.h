@@ -25,6 +25,7 @@ struct stop_account {
     uint64_t charged_cpu_ns;  // samples stand for the CPU time up to this reading
     uint64_t charged_life_ns; // in wall mode, they stand for its life up to this moment
     uint64_t emitted_ns;      // when its latest sample was emitted
+    uint64_t copied_ns;       // when its stack was last copied
     enum stop_place place;    // of that sample
     uint64_t stayed_ns;       // the latest moment at which it was known to be still there
     uint64_t stayed_cpu_ns;   // `cpu_ns` at that moment

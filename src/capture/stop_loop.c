@@ -213,6 +213,7 @@ void stop_loop_collect(struct stop_loop *loop, struct stop_thread *thread)
     bool was_blocked = stopped->seen.state == THREAD_BLOCKED;
     uint64_t start_ns = now(loop);
     stopped->pending = false;
+    stopped->account.copied_ns = start_ns;
     stack_copy_clear(&loop->copy);
     enum copy_result result = operations->copy(loop->options.system, thread, &loop->copy);
     if (loop->options.inspect_when_stopped)
@@ -243,6 +244,7 @@ static void stop_and_copy(struct stop_loop *loop, struct loop_thread *thread)
 
 static void peek(struct stop_loop *loop, struct loop_thread *thread)
 {
+    thread->account.copied_ns = now(loop);
     stack_copy_clear(&loop->copy);
     if (loop->options.operations->peek(loop->options.system, &thread->thread, &loop->copy))
         emit_copy(loop, thread, true);
