@@ -9,6 +9,7 @@ import shutil
 import pytest
 from support import compile_program, hotstack, load, parse_folded, record, run, wait_until
 from support.gprof import gprof_seconds, read_sp
+from support.tolerance import statistical
 
 from windows.wine import (
     EXE, GCC_32, GCC_64, all_said, await_word, exe, plugin, program, record_exe, said,
@@ -26,7 +27,6 @@ def test_is_one_static_file():
 
 def test_windows_profile_opens_on_linux(tmp_path):
     recording = record_exe(tmp_path, program("split"), "400")
-    assert recording.share("main", "heavy") > 50
     for words in (["report", "--json"], ["report", "--tree"], ["annotate", "--function", "heavy"]):
         assert exe(*words, cwd=tmp_path).stdout.count("heavy") > 0
     for words in (["report", "--json"], ["export", "--format", "folded"]):
@@ -37,14 +37,17 @@ def test_windows_profile_opens_on_linux(tmp_path):
         assert unpack(exe(*words, **options).stdout) == unpack(hotstack(*words, **options).stdout)
     exe("view", "--no-open", "-o", "page.html", cwd=tmp_path)
     assert (tmp_path / "page.html").stat().st_size > 10000
+    with statistical():
+        assert recording.share("main", "heavy") > 50
 
 
 def test_linux_profile_opens_on_windows(tmp_path):
     recording = record(tmp_path, compile_program("spin.c", tmp_path), "0.3")
-    assert recording.share("main", "heavy") > 50
     assert parse_folded(exe("export", "-f", "folded", cwd=tmp_path).stdout) == recording.stacks
     piped = exe("info", "--json", "-", input=recording.path.read_bytes(), text=False).stdout
     assert json.loads(piped) == recording.info
+    with statistical():
+        assert recording.share("main", "heavy") > 50
 
 
 def test_long_unicode_paths(tmp_path):
@@ -73,9 +76,10 @@ def test_gprof_reads_a_program(tmp_path, compiler):
     assert re.search(rf"^\d+ samples across \d+ buckets? written to {name}$", output, re.M)
     seconds = gprof_seconds(target, tmp_path / name, gprof=GPROF[compiler])
     print(seconds, output)
-    for function in ("heavy", "light"):
-        expected = said(output, f"{function}_ms") / 1000
-        assert seconds[function] == pytest.approx(expected, rel=0.08, abs=0.08)
+    with statistical():
+        for function in ("heavy", "light"):
+            expected = said(output, f"{function}_ms") / 1000
+            assert seconds[function] == pytest.approx(expected, rel=0.08, abs=0.08)
 
 
 def test_gprof_reads_a_relocated_dll(tmp_path):
@@ -88,7 +92,8 @@ def test_gprof_reads_a_relocated_dll(tmp_path):
         path = tmp_path / f"gmon.out.{said(output, 'pid')}.{library.name}"
         seconds = gprof_seconds(library, path, gprof=GPROF[GCC_64])
         print(seconds, ms)
-        assert seconds[library.stem] == pytest.approx(ms / 1000, rel=0.08, abs=0.08)
+        with statistical():
+            assert seconds[library.stem] == pytest.approx(ms / 1000, rel=0.08, abs=0.08)
 
 
 def test_profiler_prints_debug_text_and_exceptions(tmp_path):
@@ -136,5 +141,6 @@ def test_launch_writes_sp(tmp_path, compiler, pointer_size):
     size, threads = read_sp(tmp_path / "sample.sp")
     assert (size, len(threads)) == (pointer_size, 1)
     named = load(tmp_path / "sample.sp", "--binary", target)
-    assert 2 * named.count("main", "heavy") == pytest.approx(said(output, "heavy_ms"), rel=0.1,
-                                                             abs=80)
+    heavy_ms = said(output, "heavy_ms")
+    with statistical():
+        assert 2 * named.count("main", "heavy") == pytest.approx(heavy_ms, rel=0.1, abs=80)

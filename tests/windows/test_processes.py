@@ -10,7 +10,7 @@ import subprocess
 import sys
 
 import pytest
-from support import load, started, wait_until
+from support import load, started, statistical, wait_until
 
 from windows.wine import (
     EXE, GCC_32, GCC_64, await_word, exe, loader_for, program, record_exe, said, windows_path,
@@ -62,7 +62,10 @@ def test_exit_statuses(tmp_path):
 def test_children_of_a_command(tmp_path, how):
     child = f"{windows_path(program('split', compiler=GCC_32))} 1200"
     recording = record_exe(tmp_path, program("parent"), how, child)
-    assert load(recording.path, "--process", "split.exe").count("main", "light") > 100
+    sampled = load(recording.path, "--process", "split.exe")
+    assert sampled.count("main") > 0
+    with statistical():
+        assert sampled.count("main", "light") > 100
 
 
 def test_no_children(tmp_path):
@@ -81,7 +84,9 @@ def test_children_of_an_attached_process(tmp_path, options):
             parent.communicate("go\n")
             profiler.communicate()
     assert (parent.returncode, profiler.returncode) == (0, 0)
-    assert load(tmp_path / "profile.hst").count("main", "light") > 100
+    sampled = load(tmp_path / "profile.hst")
+    with statistical():
+        assert sampled.count("main", "light") > 100
 
 
 @pytest.mark.parametrize("compiler", [GCC_64, GCC_32], ids=["64", "32"])
@@ -93,8 +98,9 @@ def test_attached_target_runs_on(tmp_path, options, compiler):
         recording = record_exe(tmp_path, *options, "-d", "0.6", "-p", pid)
         output, _ = target.communicate("stop\n")
     assert target.returncode == 9 and said(output, "debugger") == 0
-    assert recording.share("main", "keep_busy") > 90
     assert recording.info["cpu_s"] <= recording.info["duration_s"] + 0.05
+    with statistical():
+        assert recording.share("main", "keep_busy") > 90
 
 
 def test_duration_saves_and_then_waits(tmp_path):
@@ -142,7 +148,9 @@ def test_console_shows_unicode_and_passes_on_interrupts(tmp_path):
         assert profiler.wait() == 9
     os.close(terminal)
     assert "interrupted" in shown and "é世.hst" in shown
-    assert load(tmp_path / "é世.hst").count("keep_busy") > 50
+    recording = load(tmp_path / "é世.hst")
+    with statistical():
+        assert recording.count("keep_busy") > 50
 
 
 @pytest.mark.timeout(600)
@@ -184,5 +192,6 @@ def test_crash_reaches_the_targets_own_filter(tmp_path, options):
 def test_debug_events_do_not_starve_sampling(tmp_path):
     recording = record_exe(tmp_path, "--events", program("noisy"), "flood")
     assert recording.stderr.count("debug text: again") == said(recording.stdout, "lines")
-    assert recording.share("main", "flood") > 80
-    assert recording.total / recording.info["rate_hz"] > 0.8 * recording.info["cpu_s"]
+    with statistical():
+        assert recording.share("main", "flood") > 80
+        assert recording.total / recording.info["rate_hz"] > 0.8 * recording.info["cpu_s"]

@@ -5,10 +5,9 @@ import os
 import re
 import shutil
 import threading
-from collections import Counter
 
 import pytest
-from support import ROOT, CallGraph, load, run
+from support import ROOT, CallGraph, load, run, statistical
 from support.msvc_python import msvc_python
 
 from windows.wine import (
@@ -29,17 +28,15 @@ def test_known_call_graph(tmp_path, build):
     graph = CallGraph(seed=4)
     source = tmp_path / "graph.c"
     source.write_text(graph.source())
-    target = compile_exe(source, tmp_path / "graph.exe", compiler=BUILDS[build]())
-    stacks = Counter()
-    for _ in range(4):  # one is enough, unless the machine is busy
-        stacks += record_exe(tmp_path, target, "2").stacks
-        if len(stacks) >= 300:
-            break
+    target = compile_exe(source, tmp_path / "graph.exe", "-include", SOURCES / "counted_clock.h",
+                         compiler=BUILDS[build]())
+    stacks = record_exe(tmp_path, target, "2").stacks
     verdicts = graph.tally(stacks)
     print(build, verdicts, len(stacks), "distinct stacks")
     assert verdicts["impossible"] == 0
     assert verdicts["right"] >= 0.99 * (verdicts["right"] + verdicts["short"])
-    assert verdicts["right"] >= 0.6 * stacks.total() and len(stacks) >= 20
+    with statistical():
+        assert verdicts["right"] >= 0.85 * stacks.total() and len(stacks) >= 300
 
 
 @pytest.mark.parametrize("compiler", [GCC_64, GCC_32], ids=["64", "32"])
@@ -47,22 +44,24 @@ def test_known_split(tmp_path, compiler):
     recording = record_exe(tmp_path, program("split", compiler=compiler), "1500")
     heavy, light = recording.count("main", "heavy"), recording.count("main", "light")
     print(f"heavy {100 * heavy / (heavy + light):.1f}%")
-    assert 100 * heavy / (heavy + light) == pytest.approx(75, abs=5)
-    assert recording.total / recording.info["rate_hz"] == pytest.approx(
-        recording.info["cpu_s"], rel=0.1)
     assert (recording.info["source"], recording.info["system"]) == ("win32", "windows")
+    with statistical():
+        assert 100 * heavy / (heavy + light) == pytest.approx(75, abs=5)
+        assert recording.total / recording.info["rate_hz"] == pytest.approx(
+            recording.info["cpu_s"], rel=0.1)
 
 
 def test_generated_code_sections_fibers_and_depth(tmp_path):
     recording = record_exe(tmp_path, program("places"))
-    for name in ("in_other_section", "on_fiber", "at_bottom", "run_generated"):
-        assert recording.share(name) > 5, name
     for stack in recording.stacks:
         if "at_bottom" in stack:
             assert stack.count("descend") == 2000 and "main" in stack
     generated = [stack for stack in recording.stacks if "generated" in stack[-1]]
     assert any(stack[-3:-1] == ("main", "run_generated") for stack in generated)
     assert recording.count("main", "in_other_section") == recording.count("in_other_section")
+    with statistical():
+        for name in ("in_other_section", "on_fiber", "at_bottom", "run_generated"):
+            assert recording.share(name) > 5, name
 
 
 def test_dll_loaded_where_another_was(tmp_path):
@@ -70,25 +69,35 @@ def test_dll_loaded_where_another_was(tmp_path):
     recording = record_exe(tmp_path, program("host"), "unload", *words)
     assert len(set(all_said(recording.stdout, "base"))) == 1
     first, other = (recording.count("main", "run", name) for name in ("first", "other"))
-    assert 100 * first / (first + other) == pytest.approx(50, abs=7)
-    assert first + other > 0.75 * recording.total
+    with statistical():
+        assert 100 * first / (first + other) == pytest.approx(50, abs=7)
+        assert first + other > 0.85 * (recording.total - recording.count("warm_up"))
 
 
 def test_cpu_time_leaves_out_a_sleeping_thread(tmp_path):
     recording = record_exe(tmp_path, program("threads"))
-    assert recording.share("worker") > 80
+    worker = load(recording.path, "--thread", "wörker 世")
+    assert worker.count("worker") == recording.count("worker")
     assert recording.count("first_wait") == recording.count("second_wait") == 0
-    assert load(recording.path, "--thread", "wörker 世").share("worker") > 95
+    with statistical():
+        assert recording.share("worker") > 80
+        assert worker.share("worker") > 95
+
+
+def about_ms(output, wait):
+    """A move is seen only at the next stop, which a busy machine delays."""
+    return pytest.approx(said(output, f"{wait}_ms"), rel=0.15, abs=100)
 
 
 @pytest.mark.parametrize("compiler", [GCC_64, GCC_32], ids=["64", "32"])
 def test_wall_time_follows_a_thread_between_waits(tmp_path, compiler):
     recording = record_exe(tmp_path, "--wall", program("threads", compiler=compiler))
     sleeper = load(recording.path, "--thread", "sleeper")
-    first_ms, all_ms = said(recording.stdout, "first_ms"), said(recording.stdout, "all_ms")
-    assert sleeper.count("first_wait") == pytest.approx(first_ms, rel=0.3, abs=100)
-    assert sleeper.count("second_wait") == pytest.approx(all_ms - first_ms, rel=0.3, abs=100)
-    assert sleeper.info["waiting"] > 0.95 * sleeper.total
+    waiting = load(recording.path, "--thread", "sleeper", "--state", "waiting")
+    with statistical():
+        for wait in ("first_wait", "second_wait"):
+            assert sleeper.count(wait) == about_ms(recording.stdout, wait), wait
+        assert waiting.total > 0.95 * sleeper.total
 
 
 def test_with_the_calls_of_newer_windows(tmp_path):
@@ -96,13 +105,15 @@ def test_with_the_calls_of_newer_windows(tmp_path):
     newer = EXE.parent / "tests/hotstack_on_newer_windows.exe"
     output = wine(newer, "record", program("threads"), cwd=tmp_path).stdout
     assert said(output, "stops") > 10 and said(output, "stops_of_sleepers") == 0
-    assert load(tmp_path / "profile.hst").share("worker") > 80
+    at_work = load(tmp_path / "profile.hst")
 
     output = wine(newer, "record", "--wall", program("threads"), cwd=tmp_path).stdout
     sleeper = load(tmp_path / "profile.hst", "--thread", "sleeper")
-    assert sleeper.count("first_wait") == pytest.approx(said(output, "first_ms"), rel=0.3, abs=100)
-    assert sleeper.count("second_wait") > 100
     assert 0 < said(output, "stops_of_sleepers") < 0.2 * sleeper.total
+    with statistical():
+        assert at_work.share("worker") > 80
+        for wait in ("first_wait", "second_wait"):
+            assert sleeper.count(wait) == about_ms(output, wait), wait
 
 
 def test_pdb_comes_from_a_symbol_server(tmp_path):
@@ -126,8 +137,10 @@ def test_pdb_comes_from_a_symbol_server(tmp_path):
                                           f"*http://127.0.0.1:{server.server_port}/symbols")
         recording = record_exe(tmp_path, target, "300", env=environment)
         server.shutdown()
-    assert recording.share("main", "heavy") > 40
     assert [file.read_bytes() for file in tmp_path.glob("cache/app.pdb/*/app.pdb")] == [pdb]
+    assert recording.count("main", "heavy") > 0
+    with statistical():
+        assert recording.share("main", "heavy") > 40
 
 
 def test_python_built_by_msvc(tmp_path):
@@ -145,8 +158,9 @@ def test_python_built_by_msvc(tmp_path):
     print(f"whole {recording.whole_share:.2f}%, {nameless} of {recording.total} not fully named")
     assert recording.whole_share >= 99
     assert nameless <= 0.01 * recording.total
-    assert recording.share("Py_Main", "_PyEval_EvalFrameDefault") > 80
     assert recording.count("_PyEval_EvalFrameDefault", "Py_DECREF") > 0  # which is inlined
+    with statistical():
+        assert recording.share("Py_Main", "_PyEval_EvalFrameDefault") > 80
 
 
 def test_file_replaced_after_its_run(tmp_path):
@@ -156,5 +170,6 @@ def test_file_replaced_after_its_run(tmp_path):
     (tmp_path / "build.bat").write_text(
         "@echo off\napp.exe 400\ncopy /y next.exe app.exe\napp.exe\n")
     recording = record_exe(tmp_path, "build.bat")
-    assert recording.share("main", "heavy") > 10
-    assert recording.share("worker") > 30
+    with statistical():
+        assert recording.share("main", "heavy") > 10
+        assert recording.share("worker") > 30

@@ -1,4 +1,5 @@
-// One thread works while another sleeps, first in one place and then in another.
+// One thread works while another sleeps, first in one place and then in another. The sleeper says
+// how long each wait lasted.
 #include "work.h"
 
 static HANDLE warm;
@@ -28,8 +29,13 @@ KEPT DWORD WINAPI sleeper(void *unused)
     (void)unused;
     set_name(L"sleeper");
     WaitForSingleObject(warm, INFINITE);
+    ULONGLONG start_ms = GetTickCount64();
     first_wait();
+    ULONGLONG middle_ms = GetTickCount64();
     second_wait();
+    ULONGLONG end_ms = GetTickCount64();
+    say("first_wait_ms", (unsigned long)(middle_ms - start_ms));
+    say("second_wait_ms", (unsigned long)(end_ms - middle_ms));
     return 0;
 }
 
@@ -39,12 +45,9 @@ KEPT DWORD WINAPI worker(void *unused)
     set_name(L"w\u00f6rker \u4e16");
     warm_up();
     SetEvent(warm);
-    ULONGLONG start_ms = GetTickCount64();
     work(300);
-    say("first_ms", (unsigned long)(GetTickCount64() - start_ms));
     SetEvent(half_done);
     work(300);
-    say("all_ms", (unsigned long)(GetTickCount64() - start_ms));
     SetEvent(all_done);
     return 7;
 }
