@@ -2,9 +2,11 @@
 
 import os
 import struct
+import time
 
 import pytest
 from support import AS_NOBODY, compile_text, hotstack, need_root, record
+from support.scenes import at_gate, attached, kernel_sources, open_gate
 
 NOBODY = 65534
 
@@ -31,6 +33,15 @@ GENERATOR = """
     }"""
 
 
+def plant(path, contents, mode):
+    """A file that is older than its process is ignored, whatever its rights. This one never is."""
+    path.write_bytes(contents)
+    path.chmod(mode)
+    in_an_hour = time.time() + 3600
+    os.utime(path, (in_an_hour, in_an_hour))
+    return path
+
+
 @pytest.fixture(autouse=True)
 def as_root():
     need_root("to have more rights than the target")
@@ -39,9 +50,7 @@ def as_root():
 @pytest.mark.parametrize("source", ["bpf", "perf", "ptrace"])
 @pytest.mark.parametrize("trap", ["secret", "fifo", "/dev/zero"])
 def test_a_perf_map_cannot_lead_to_a_secret_or_hang_us(tmp_path, source, trap):
-    secret = tmp_path / "secret"
-    secret.write_text("70000000 100 the_password\n")
-    secret.chmod(0o600)
+    secret = plant(tmp_path / "secret", b"70000000 100 the_password\n", 0o600)
     program = compile_text(GENERATOR, tmp_path)
     recording = record(tmp_path, *AS_NOBODY, program, secret if trap == "secret" else trap,
                        source=source, timeout=60)
@@ -53,13 +62,28 @@ def test_a_perf_map_cannot_lead_to_a_secret_or_hang_us(tmp_path, source, trap):
 @pytest.mark.parametrize("source", ["bpf", "perf", "ptrace"])
 @pytest.mark.parametrize("mode, is_read", [(0o644, True), (0o600, False)])
 def test_a_target_that_gives_up_root_loses_its_rights(tmp_path, source, mode, is_read):
-    names = tmp_path / "names"
-    names.write_text("70000000 100 the_name\n")
-    names.chmod(mode)
+    names = plant(tmp_path / "names", b"70000000 100 the_name\n", mode)
     text = GENERATOR.replace("char map[64];", f"spend(0.1); setuid({NOBODY}); char map[64];")
     recording = record(tmp_path, compile_text(text, tmp_path, "-w"), names, source=source)
     os.unlink(recording.stdout.strip())
     assert recording.count("the_name" if is_read else "[generated]") > 100
+    assert recording.count("[generated]" if is_read else "the_name") == 0
+
+
+@kernel_sources
+@pytest.mark.parametrize("mode, is_read", [(0o644, True), (0o600, False)])
+def test_so_does_one_that_is_gone_before_we_look(tmp_path, source, mode, is_read):
+    names = plant(tmp_path / "names", b"70000000 100 the_name\n", mode)
+    gate = 'puts("ready"); fflush(stdout); getchar();'
+    text = GENERATOR.replace("char map[64];", f"{gate} setuid({NOBODY}); char map[64];")
+    program = compile_text(text.replace("< 0.3", "< 0.05"), tmp_path, "-w")
+    with at_gate(program, names) as target, attached(tmp_path, source, target) as profiler:
+        with profiler.frozen():
+            open_gate(target)
+            assert target.wait() == 0
+        recording = profiler.finish()
+        os.unlink(target.stdout.read().strip())
+    assert recording.count("the_name" if is_read else "[generated]") > 0
     assert recording.count("[generated]" if is_read else "the_name") == 0
 
 
@@ -70,8 +94,7 @@ def test_a_jitdump_cannot_lead_to_a_secret_or_hang_us(tmp_path, source, trap):
     dump = (struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, 0, 1, 0, 0) +
             struct.pack("<IIQ", 0, 16 + len(load), 1) + load)
     for name, mode in (("public", 0o644), ("secret", 0o600)):
-        (tmp_path / name).write_bytes(dump)
-        (tmp_path / name).chmod(mode)
+        plant(tmp_path / name, dump, mode)
     os.mkfifo(tmp_path / "fifo")
     (tmp_path / "own").mkdir()
     os.chown(tmp_path / "own", NOBODY, NOBODY)

@@ -165,13 +165,14 @@ static bool take_rights(const struct rights *rights)
 }
 
 // Finds the file without opening it, since opening a device can have effects.
-static int locate(const struct os_view *view, const char *path)
+static int locate(const struct os_view *view, const char *path, int flags)
 {
+    flags |= O_PATH | O_CLOEXEC;
     if (!view)
-        return open(path, O_PATH | O_CLOEXEC);
+        return open(path, flags);
 
     // A link of /proc such as /proc/self/fd/3 would lead to our own files.
-    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS };
+    struct open_how how = { .flags = (uint64_t)flags, .resolve = RESOLVE_NO_MAGICLINKS };
     bool own_root = view->root_fd < 0;
     how.resolve |= own_root ? 0 : RESOLVE_IN_ROOT;
     int folder_fd = own_root ? AT_FDCWD : view->root_fd;
@@ -183,7 +184,7 @@ static int locate(const struct os_view *view, const char *path)
         return fd;
 
     // Linux before 5.6, or a seccomp filter as old. The target's rights still apply.
-    return openat(folder_fd, own_root ? path : path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+    return openat(folder_fd, own_root ? path : path + strspn(path, "/"), flags);
 }
 
 static int open_located(int located_fd, const char *path, struct stat *status)
@@ -203,13 +204,14 @@ static int open_located(int located_fd, const char *path, struct stat *status)
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // there is no /proc
 }
 
-int os_view_open_regular(struct os_view *view, const char *path, struct stat *status)
+static int open_with_rights(const struct os_view *view, const char *path, int flags,
+                            struct stat *status)
 {
     bool drops_rights = view && view->drops_rights;
     int fd = -1;
     int number = EACCES;
     if (!drops_rights || take_rights(&view->rights)) {
-        int located_fd = locate(view, path);
+        int located_fd = locate(view, path, flags);
         if (located_fd >= 0)
             fd = open_located(located_fd, view ? NULL : path, status);
         number = errno;
@@ -220,4 +222,31 @@ int os_view_open_regular(struct os_view *view, const char *path, struct stat *st
         take_rights(&view->own_rights);
     errno = number;
     return fd;
+}
+
+static int open_as_owner_of_link(const struct os_view *view, const char *path, struct stat *status)
+{
+    struct os_view *owner;
+    if (!os_view_of_user(status->st_uid, status->st_gid, &owner))
+        return -1;
+    if (!owner)
+        return open_with_rights(view, path, 0, status);
+    struct os_view under_same_root = *owner;
+    under_same_root.root_fd = view->root_fd;
+    int fd = open_with_rights(&under_same_root, path, 0, status);
+    int number = errno;
+    os_view_release(owner);
+    errno = number;
+    return fd;
+}
+
+// A process that we know as root's may have become an ordinary user's, and have gone before we
+// could see that. So a link leads only to what its owner may read.
+int os_view_open_regular(struct os_view *view, const char *path, struct stat *status)
+{
+    if (!view || view->rights.uid != 0)
+        return open_with_rights(view, path, 0, status);
+    *status = (struct stat){ 0 };
+    int fd = open_with_rights(view, path, O_NOFOLLOW, status);
+    return S_ISLNK(status->st_mode) ? open_as_owner_of_link(view, path, status) : fd;
 }
