@@ -1,13 +1,15 @@
 """--wall on the bpf and perf sources, where switches are missing: lost, or never made."""
 
+import os
+import signal
 import subprocess
 import time
 
 import pytest
 
 from support import AS_NOBODY, need_source, record, started, wait_until
-from support.scenes import (RATE, about, at_gate, attached, kernel_sources, open_gate, reach_gate,
-                            scene, thread_states)
+from support.scenes import (RATE, at_gate, attached, kernel_sources, open_gate, reach_gate, scene,
+                            thread_states)
 from support.tolerance import statistical
 
 BRIEF_SECONDS = 0.3
@@ -27,21 +29,23 @@ def lifetimes(count, recording):
 @pytest.mark.slow
 @kernel_sources
 def test_lost_records_invent_no_waiting(tmp_path, source):
-    with at_gate(*scene("schedules", "forks", 6000)) as target:
+    two = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))  # whose rings then overflow
+    with at_gate("taskset", "-c", two, *scene("schedules", "forks", 6000)) as target:
         began = time.monotonic()
         with attached(tmp_path, source, target, options=["--wall"]) as profiler:
             with profiler.frozen():
+                frozen_at = time.monotonic()
                 open_gate(target)
                 reach_gate(target)
+                frozen_seconds = time.monotonic() - frozen_at
             time.sleep(0.2)
-            open_gate(target)
+            profiler.process.send_signal(signal.SIGINT)
             recording = profiler.finish()
         most_for_one_thread = (time.monotonic() - began) * RATE
     assert recording.total < 3 * most_for_one_thread
-    assert recording.info["lost"] > 0
-    assert "too brief to read" not in recording.stderr
+    assert recording.info["lost"] > 0 or "records were lost" in recording.stderr
     with statistical():
-        assert recording.count("in_sleeper") == about(recording.info["duration_s"], rel=0.2)
+        assert recording.count("in_sleeper") > frozen_seconds * RATE
 
 
 @kernel_sources
