@@ -14,7 +14,7 @@ struct paths *paths_new(const struct image *image, uint64_t link_addr)
     paths->start_addr = 0;
     paths->end_addr = UINT64_MAX;
     paths->has_ended = false;
-    paths->steps = 0;
+    paths->steps_left = MAX_PATH_STEPS;
     memset(paths->visited, 0, sizeof paths->visited);
     return paths;
 }
@@ -57,8 +57,9 @@ static bool visit(struct paths *paths, uint64_t link_addr)
 
 bool paths_advance(struct paths *paths)
 {
-    if (paths->steps++ >= MAX_PATH_STEPS)
+    if (paths->steps_left == 0)
         return false;
+    paths->steps_left--;
     while (paths->has_ended || !visit(paths, paths->current.machine.link_addr)) {
         if (paths->pending_count == 0)
             return false;

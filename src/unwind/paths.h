@@ -22,7 +22,7 @@ struct paths {
     uint64_t start_addr; // jumps out of this range are not followed
     uint64_t end_addr;
     bool has_ended; // the current path has
-    size_t steps;
+    size_t steps_left;
     uint32_t visited[2 * MAX_PATH_STEPS]; // a hash set of addresses' low halves
 };
 

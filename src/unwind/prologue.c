@@ -1,8 +1,25 @@
-// Where a function starts is not known. So this takes the nearest instruction before the address
+// Where a function's start is not known, this takes the nearest instruction before the address
 // that sets the frame pointer, and checks that the two lead to the same code.
 #include "unwind/prologue.h"
 
 #include "unwind/paths.h"
+
+enum { MAX_PROLOGUE_INSTRUCTIONS = 16 };
+
+uint32_t prologue_depth(const struct image *image, uint64_t function_addr)
+{
+    struct machine machine;
+    machine_init(&machine, image, function_addr);
+    int32_t lowest = 0;
+    for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS; i++) {
+        enum flow_kind kind = machine_execute(&machine).kind;
+        if (kind != FLOW_NEXT && kind != FLOW_BRANCH)
+            break;
+        if (machine_sp(&machine)->offset < lowest)
+            lowest = machine_sp(&machine)->offset;
+    }
+    return (uint32_t)-lowest;
+}
 
 // Gives the size of the instruction if it is one that points the frame pointer into the stack.
 static size_t match_frame_pointer_setup(enum arch arch, struct bytes code)

@@ -14,9 +14,8 @@ struct finding {
     struct unwind_rule *rule; // the best so far
     struct cfi *cfi;          // only for code that it leaves out
     bool is_call;
-    uint64_t start_addr; // of the function, if that is known
-    uint64_t end_addr;
-    uint32_t return_registers; // as scan_generated_code gives them
+    const struct scan_bounds *bounds; // may be NULL
+    uint32_t return_registers;        // as scan_generated_code gives them
 };
 
 static struct value *frame_pointer(struct machine *machine)
@@ -322,13 +321,14 @@ static void scan(const struct image *image, uint64_t link_addr, bool is_call,
         machine_forget_scratch_registers(&paths->current.machine);
         note_call(&paths->current, callee_addr);
     }
-    if (finding->end_addr) {
-        paths->start_addr = finding->start_addr;
-        paths->end_addr = finding->end_addr;
+    if (finding->bounds) {
+        paths->start_addr = finding->bounds->start_addr;
+        paths->end_addr = finding->bounds->end_addr;
+        paths->steps_left = finding->bounds->step_count;
     }
     search(paths, finding);
     paths_free(paths);
-    if (!finding->end_addr && rule->evidence <= EVIDENCE_COMPUTED_JUMP &&
+    if (!finding->bounds && rule->evidence <= EVIDENCE_COMPUTED_JUMP &&
         prologue_has_made_record(image, link_addr, is_call)) {
         rule_init_kind(rule, RULE_FRAME_POINTER);
         rule->evidence = EVIDENCE_FRAME_RECORD;
@@ -342,11 +342,10 @@ void scan_rule(const struct image *image, uint64_t link_addr, bool is_call,
     scan(image, link_addr, is_call, &(struct finding){ .rule = rule });
 }
 
-void scan_rule_within(const struct image *image, uint64_t start_addr, uint64_t end_addr,
+void scan_rule_within(const struct image *image, const struct scan_bounds *bounds,
                       uint64_t link_addr, bool is_call, struct unwind_rule *rule)
 {
-    struct finding finding = { .rule = rule, .start_addr = start_addr, .end_addr = end_addr };
-    scan(image, link_addr, is_call, &finding);
+    scan(image, link_addr, is_call, &(struct finding){ .rule = rule, .bounds = bounds });
 }
 
 void scan_rule_outside_table(struct cfi *cfi, uint64_t link_addr, bool is_call,

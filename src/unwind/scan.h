@@ -9,8 +9,14 @@
 void scan_rule(const struct image *image, uint64_t link_addr, bool is_call,
                struct unwind_rule *rule);
 
+struct scan_bounds {
+    uint64_t start_addr;
+    uint64_t end_addr;
+    size_t step_count; // at most MAX_PATH_STEPS
+};
+
 // The same by the code of one function alone, which a call that never returns cannot lead astray.
-void scan_rule_within(const struct image *image, uint64_t start_addr, uint64_t end_addr,
+void scan_rule_within(const struct image *image, const struct scan_bounds *bounds,
                       uint64_t link_addr, bool is_call, struct unwind_rule *rule);
 
 // The same for code that `cfi`, its image's table, leaves out. It may be a runtime's threaded code,

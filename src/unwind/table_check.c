@@ -1,15 +1,15 @@
 // CFI that is written by hand can be wrong, and still land on a return address: an outer one, or
 // one that is left over. So each site's first step is checked against three witnesses: the call
 // before that address, the function's way to a return, and its prologue.
+#include "unwind/paths.h"
+#include "unwind/prologue.h"
 #include "unwind/scan.h"
 #include "unwind/step.h"
 
-struct function {
-    uint64_t start_addr;
-    uint64_t end_addr;
-};
+// Enough to see through an epilogue, which hand-written CFI often leaves out.
+enum { QUICK_SCAN_STEPS = 16 };
 
-static bool is_called_by(const struct frame *frame, struct function function,
+static bool is_called_by(const struct frame *frame, struct scan_bounds function,
                          const struct frame *caller)
 {
     return frame_has_table(caller) && caller->region->table == frame->region->table &&
@@ -35,13 +35,31 @@ static bool make_prologue_rule(const struct frame *frame, struct unwind_rule *ru
     return true;
 }
 
+// Most sites are in a function's body, with the frame that its first instructions made. Following
+// each of those to a return would double the cost of a large program's first samples.
+static bool is_plainly_in_body(const struct frame *frame, struct scan_bounds function,
+                               const struct frame *stated)
+{
+    const struct image *image = frame->region->table->sources.image;
+    uint64_t return_size = image->arch == ARCH_ARM64 ? 0 : arch_pointer_size(image->arch);
+    uint32_t depth = prologue_depth(image, function.start_addr);
+    if (depth == 0 || frame_sp(frame) + depth + return_size != frame_sp(stated))
+        return false;
+    if (frame->is_call)
+        return true;
+    struct unwind_rule rule;
+    function.step_count = QUICK_SCAN_STEPS;
+    scan_rule_within(image, &function, frame_link_addr(frame), false, &rule);
+    return rule.evidence == EVIDENCE_NONE;
+}
+
 static bool find_better_caller(const struct walk *walk, const struct frame *frame,
-                               struct function function, const struct frame *stated,
+                               struct scan_bounds function, const struct frame *stated,
                                struct frame *better)
 {
     struct unwind_rule rule;
-    scan_rule_within(frame->region->table->sources.image, function.start_addr, function.end_addr,
-                     frame_link_addr(frame), frame->is_call, &rule);
+    scan_rule_within(frame->region->table->sources.image, &function, frame_link_addr(frame),
+                     frame->is_call, &rule);
     bool has_return = rule.kind == RULE_STEP && rule.evidence >= EVIDENCE_FRAME_RECORD;
     if (!has_return && !make_prologue_rule(frame, &rule))
         return false;
@@ -57,11 +75,11 @@ static bool find_better_caller(const struct walk *walk, const struct frame *fram
 void step_check_table(const struct walk *walk, const struct frame *frame, struct frame *caller)
 {
     struct unwind_table *table = frame->region->table;
-    struct function function;
+    struct scan_bounds function = { .step_count = MAX_PATH_STEPS };
     struct frame better;
     if (unwind_function_range(table, frame_link_addr(frame), &function.start_addr,
                               &function.end_addr) &&
-        !is_called_by(frame, function, caller) &&
+        !is_called_by(frame, function, caller) && !is_plainly_in_body(frame, function, caller) &&
         find_better_caller(walk, frame, function, caller, &better))
         *caller = better;
     else
