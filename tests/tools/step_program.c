@@ -20,8 +20,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "capture/linux/mapped_image.h"
 #include "capture/linux/remote_stack.h"
+#include "capture/linux/vdso_image.h"
 #include "symbols/debug_file.h"
 #include "symbols/pdb/pdb.h"
 #include "unwind/unwind.h"
@@ -110,7 +110,7 @@ static void read_mappings(struct stepper *stepper, pid_t tid)
             struct code_region region = { mapping.start_addr, mapping.end_addr, 0, NULL, 0 };
             struct image *image = NULL;
             if (strcmp(mapping.path, "[vdso]") == 0)
-                image = mapped_image_of_vdso(&stepper->images, (uint32_t)tid, &mapping);
+                image = vdso_image_find(&stepper->images, (uint32_t)tid, &mapping);
             else if (mapping.path[0] == '/')
                 image = image_cache_open(&stepper->images, NULL, mapping.path, ARCH_UNKNOWN);
             if (image)
