@@ -10,6 +10,8 @@ from support import (
     BUILD, compile_program, load, need, need_root, need_source, run, started, statistical,
     wait_until,
 )
+from support.naming import build_id_of
+from support.symbol_server import symbol_server
 
 STATIC = BUILD / "static/hotstack"
 SOURCES = ["bpf", "perf", "ptrace"]
@@ -115,14 +117,33 @@ def test_doctor_passes_and_names_what_is_off(container):
     assert set(re.findall(r"(\S+) +not built in", report)) <= {"libisal"}
 
 
-def test_it_loads_no_library_where_there_are_some(tmp_path, target):
+@pytest.fixture
+def server(tmp_path, target):
+    """Has the debug file of `stripped`."""
+    run("strip", "-o", tmp_path / "stripped", target)
+    files = {f"/buildid/{build_id_of(target)}/debuginfo": target.read_bytes()}
+    with symbol_server("plain", files) as running:
+        yield running
+
+
+def record_stripped(folder, server, *prefix, path):
+    settings = {"DEBUGINFOD_URLS": server.url, "HOME": folder, "PATH": path}
+    return run(*prefix, STATIC, "record", "--source", "perf", "--", "./stripped", 0.2, cwd=folder,
+               env=settings)
+
+
+def test_it_downloads_with_the_curl_program(tmp_path, server):
+    need("curl")
+    record_stripped(tmp_path, server, path=os.environ["PATH"])
+    assert_is_whole_and_named(load(tmp_path / "profile.hst"))
+
+
+def test_without_that_it_says_so_and_loads_no_library(tmp_path, server):
     need("strace")
-    stripped = tmp_path / "stripped"
-    run("strip", "-o", stripped, target)
-    settings = {**os.environ, "DEBUGINFOD_URLS": f"file://{tmp_path}", "HOME": tmp_path}
-    run("strace", "-f", "-e", "trace=%file", "-o", "calls", STATIC, "record", "--source", "perf",
-        "--", stripped, 0.1, cwd=tmp_path, env=settings)
+    tracer = (shutil.which("strace"), "-f", "-e", "trace=%file", "-o", "calls")
+    assert "curl" in record_stripped(tmp_path, server, *tracer, path=tmp_path).stderr
     assert not re.findall(r".*\.so\b.*", (tmp_path / "calls").read_text())
+    assert server.requests == []
 
 
 def test_no_name_of_ours_replaces_one_of_a_library():
