@@ -3,59 +3,11 @@
 
 #include "analyze/units.h"
 #include "base/text.h"
-#include "os/clock.h"
+#include "cli/advice_runtimes.h"
+#include "cli/advice_sampling.h"
 #include "record/generated_frames.h"
 
-// In percent. Less than these is not worth the user's attention.
-enum { NOTABLE_SHARE = 1, NOTABLE_UNCOVERED_SHARE = 10, NOTABLE_NAMELESS_SHARE = 5 };
-enum { NOTABLE_STRIPPED_SHARE = 25 };
-enum { FEW_SAMPLES = 50 };
-
-// A runtime is known by the start of the name of its program or of its main library.
-static const struct {
-    const char *module;
-    const char *remedy;
-} runtimes[] = {
-    { "node", "run node with --perf-basic-prof --interpreted-frames-native-stack" },
-    { "libnode", "run node with --perf-basic-prof --interpreted-frames-native-stack" },
-    { "libjvm", "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-                "-XX:+DumpPerfMapAtExit" },
-    { "libcoreclr", "run .NET with DOTNET_PerfMapEnabled=1" },
-};
-
-static bool is_notable(uint64_t part, uint64_t whole, unsigned percent)
-{
-    return part && (double)part * 100 >= (double)whole * percent;
-}
-
-static bool is_source(const struct session_result *result, const char *name)
-{
-    return strcmp(result->source->name, name) == 0;
-}
-
-static void advise_on_depth(const struct session_result *result, uint64_t samples,
-                            struct buffer *out)
-{
-    uint64_t cut = result->ends[UNWIND_OUT_OF_STACK];
-    if (!is_notable(cut, samples, NOTABLE_SHARE))
-        return;
-    buffer_printf(out, "%s of stacks reach beyond what %s copies: %zu KiB",
-                  figure_share(cut, samples).text, result->source->name,
-                  (result->facts.stack_limit_bytes + 512) / 1024);
-    buffer_add_string(out, is_source(result, "perf")
-                               ? " from the stack pointer, or less if a page was never touched. "
-                                 "To get them whole, run as root, or add --source ptrace, which "
-                                 "can cut a large read or write short.\n"
-                               : ". To get them whole, raise --stack-size.\n");
-}
-
-static bool has_module(const struct profile *profile, const char *prefix)
-{
-    for (size_t i = 0; i < profile->modules.count; i++)
-        if (text_starts_with(profile_string(profile, profile->modules.items[i].name), prefix))
-            return true;
-    return false;
-}
+enum { NOTABLE_NAMELESS_SHARE = 5, NOTABLE_STRIPPED_SHARE = 25 };
 
 // `explained` stacks have been given another cause.
 static void advise_on_tables(const struct session_result *result, uint64_t samples,
@@ -71,8 +23,7 @@ static void advise_on_tables(const struct session_result *result, uint64_t sampl
                   "pointers.",
                   figure_share(cut, samples).text,
                   result->ends[UNWIND_GAP] ? ", or may skip callers at a [gap]," : "");
-    if (has_module(result->profile, "libjvm"))
-        buffer_add_string(out, " To get them whole, run java with -XX:+PreserveFramePointer.");
+    runtime_advise_on_frame_pointers(result->profile, out);
     buffer_add_byte(out, '\n');
 }
 
@@ -90,33 +41,6 @@ static void advise_on_switches(const struct session_result *result, uint64_t sam
                       "%s of stacks were caught in the middle of a longjmp or a throw, which had "
                       "overwritten their callers.\n",
                       figure_share(jumping, samples).text);
-}
-
-static void advise_on_loss(const struct profile *profile, uint64_t samples, struct buffer *out)
-{
-    uint64_t lost = profile->info.lost;
-    if (is_notable(lost, samples + lost, NOTABLE_SHARE))
-        buffer_printf(out, "%s of samples were lost. A lower --rate loses fewer.\n",
-                      figure_share(lost, samples + lost).text);
-}
-
-static void advise_on_coverage(const struct session_result *result, uint64_t running,
-                               struct buffer *out)
-{
-    const struct profile_info *info = &result->profile->info;
-    uint64_t period_ns = profile_period_ns(result->profile);
-    uint64_t seen_ns = (running + info->lost) * period_ns;
-    if (!period_ns || info->cpu_ns < seen_ns + FEW_SAMPLES * period_ns ||
-        !is_notable(info->cpu_ns - seen_ns, info->cpu_ns, NOTABLE_UNCOVERED_SHARE))
-        return;
-    buffer_printf(out, "%s of CPU time was not sampled: it went to %s",
-                  figure_time((double)(info->cpu_ns - seen_ns)).text,
-                  result->facts.covers_kernel ? "" : "the kernel, or to ");
-    buffer_add_string(out, "threads that were too brief or too many to catch");
-    if (is_source(result, "perf") || is_source(result, "ptrace"))
-        buffer_add_string(out, ", or that were closed to this source. As root, the bpf source sees "
-                               "all of it");
-    buffer_add_string(out, ".\n");
 }
 
 static bool is_at_reused_address(const struct profile *profile,
@@ -160,21 +84,16 @@ static uint64_t nameless_weight(const struct profile *profile,
     return weight;
 }
 
-static const char *remedy_for_runtime(const struct profile *profile)
-{
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        if (has_module(profile, runtimes[i].module))
-            return runtimes[i].remedy;
-    return "have its runtime write a perf map or a jitdump";
-}
-
 static void advise_on_generated_code(const struct profile *profile, uint64_t samples,
                                      struct buffer *out)
 {
     uint64_t nameless = nameless_weight(profile, is_unlisted);
-    if (is_notable(nameless, samples, NOTABLE_NAMELESS_SHARE))
-        buffer_printf(out, "%s of stacks hold generated code with no name. To name it, %s\n",
-                      figure_share(nameless, samples).text, remedy_for_runtime(profile));
+    if (is_notable(nameless, samples, NOTABLE_NAMELESS_SHARE)) {
+        buffer_printf(out, "%s of stacks hold generated code with no name.",
+                      figure_share(nameless, samples).text);
+        runtime_advise_on_generated_names(profile, out);
+        buffer_add_byte(out, '\n');
+    }
     uint64_t reused = nameless_weight(profile, is_at_reused_address);
     if (is_notable(reused, samples, NOTABLE_NAMELESS_SHARE))
         buffer_printf(out,
@@ -205,6 +124,54 @@ static void advise_on_overwritten_files(const struct profile *profile, uint64_t 
                   has_others ? " and other files" : "");
 }
 
+static bool has_generated_code(const struct profile *profile)
+{
+    for (size_t i = 0; i < profile->modules.count; i++)
+        if (profile->modules.items[i].kind == MODULE_GENERATED)
+            return true;
+    return false;
+}
+
+// Its debug file would name its own functions, which are not those that the user is after.
+static void advise_on_interpreter(const struct profile *profile, const char *name,
+                                  struct figure share, struct buffer *out)
+{
+    if (has_generated_code(profile))
+        return; // the script's names are there, or the advice on generated code says how to get
+                // them
+    buffer_printf(out, "%s of samples are inside ", share.text);
+    text_add_printable(out, name);
+    buffer_add_string(out,
+                      ", an interpreter. The stacks show its own functions, not the script's.");
+    runtime_advise_on_script_names(profile, name, out);
+    buffer_add_byte(out, '\n');
+}
+
+static const char *remedy_for_stripped(const struct profile *profile,
+                                       const struct profile_module *module)
+{
+    if (profile_string(profile, module->name)[0] == '[')
+        return ""; // the system's, such as [vdso], with no file of its own
+    if (module->build_id.size)
+        return " Get its debug file or package, and then hotstack symbolize adds them.";
+    return module->file_size ? " Record a build that keeps its symbols."
+                             : " Its file could not be read.";
+}
+
+static void advise_on_stripped_module(const struct profile *profile,
+                                      const struct profile_module *module, struct figure share,
+                                      struct buffer *out)
+{
+    const char *name = profile_string(profile, module->name);
+    if (runtime_is_interpreter(name)) {
+        advise_on_interpreter(profile, name, share, out);
+        return;
+    }
+    buffer_printf(out, "%s of samples are in code that ", share.text);
+    text_add_printable(out, name);
+    buffer_printf(out, " has no names for.%s\n", remedy_for_stripped(profile, module));
+}
+
 static void advise_on_stripped_code(const struct profile *profile, uint64_t samples,
                                     struct buffer *out)
 {
@@ -223,41 +190,10 @@ static void advise_on_stripped_code(const struct profile *profile, uint64_t samp
         weights[leaf->module] += sample->weight;
         worst = weights[leaf->module] > weights[worst] ? leaf->module : worst;
     }
-    if (is_notable(weights[worst], samples, NOTABLE_STRIPPED_SHARE)) {
-        buffer_printf(out, "%s of samples are in code that ",
-                      figure_share(weights[worst], samples).text);
-        text_add_printable(out, profile_string(profile, profile->modules.items[worst].name));
-        buffer_add_string(out, " has no names for. Get its debug file or package, and then "
-                               "hotstack symbolize adds them.\n");
-    }
+    if (is_notable(weights[worst], samples, NOTABLE_STRIPPED_SHARE))
+        advise_on_stripped_module(profile, &profile->modules.items[worst],
+                                  figure_share(weights[worst], samples), out);
     free(weights);
-}
-
-static void advise_on_few_samples(const struct session_options *options,
-                                  const struct session_result *result, uint64_t samples,
-                                  struct buffer *out)
-{
-    const struct profile_info *info = &result->profile->info;
-    if (samples >= FEW_SAMPLES || options->rotate_ns)
-        return;
-    uint64_t period_ns = profile_period_ns(result->profile);
-    if (period_ns && info->cpu_ns >= (samples + FEW_SAMPLES) * period_ns)
-        return; // there was work enough, and the advice on coverage or loss says where it went
-    bool mostly_waited =
-        info->duration_ns > 100 * NS_PER_MS && info->cpu_ns < info->duration_ns / 2;
-    if (options->delay_ns && info->duration_ns == 0)
-        buffer_add_string(out, "The target ended before --delay had passed.\n");
-    else if (result->command_exited && result->exit_status != 0)
-        buffer_printf(out, "The command exited with %d, perhaps before it did its work.\n",
-                      result->exit_status);
-    else if (mostly_waited && !info->wall && !info->event)
-        buffer_add_string(out, "The target mostly waited. To see where, add --wall.\n");
-    else if (options->capture.command)
-        buffer_add_string(out,
-                          "That is too few samples to trust. Raise --rate, or add --repeat.\n");
-    else
-        buffer_add_string(out,
-                          "That is too few samples to trust. Raise --rate, or record longer.\n");
 }
 
 void advice_add(const struct session_options *options, const struct session_result *result,
@@ -276,13 +212,13 @@ void advice_add(const struct session_options *options, const struct session_resu
     uint64_t walks = 0;
     for (size_t i = 0; i < UNWIND_END_COUNT; i++)
         walks += result->ends[i];
-    advise_on_depth(result, walks, out);
+    advise_on_depth(options, result, walks, out);
     uint64_t overwritten = nameless_weight(result->profile, was_overwritten);
     advise_on_tables(result, walks, overwritten, out);
     advise_on_switches(result, walks, out);
 
     uint64_t samples = weight_sum(totals->weight);
-    advise_on_loss(result->profile, samples, out);
+    advise_on_loss(result, walks, out);
     advise_on_coverage(result, totals->weight.running, out);
     advise_on_generated_code(result->profile, samples, out);
     advise_on_overwritten_files(result->profile, overwritten, samples, out);

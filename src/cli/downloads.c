@@ -120,6 +120,8 @@ static void report_trouble(void *context, const char *server, enum download_trou
         [TROUBLE_SILENT] = "it was silent, or too slow.\n"
                            "With DEBUGINFOD_TIMEOUT=60, hotstack symbolize gives it a minute",
         [TROUBLE_CANNOT_STORE] = "its cache folder cannot be written",
+        [TROUBLE_NO_RESOURCES] =
+            "downloading needs more file descriptors or threads than are allowed",
         [TROUBLE_NO_CLIENT] = "downloading needs curl, which is not installed",
     };
     (void)context;

@@ -88,6 +88,10 @@ static void add_next_step(const char *path, const struct palette *palette, struc
 {
     buffer_add_string(out, "\nSaved ");
     text_add_printable(out, path);
+    if (os_path_kind(path) != OS_PATH_FILE) { // a pipe or a device cannot be read back
+        buffer_add_string(out, ".\n");
+        return;
+    }
     buffer_printf(out, ". Next: %shotstack view", palette->bold);
     add_path_argument(path, out);
     buffer_printf(out, "%s  or  %shotstack report", palette->reset, palette->bold);

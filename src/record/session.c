@@ -16,6 +16,9 @@
 
 #define TRIM_NS (2 * NS_PER_SECOND) // between looks for files that the recorder has closed
 
+// A turn of the loop that takes this long has been held up, as by SIGSTOP or a crowded processor.
+#define STALL_NS (3 * TICK_NS)
+
 #define NEVER UINT64_MAX
 
 // The times are by os_now_ns.
@@ -25,6 +28,8 @@ struct run {
     uint64_t deadline_ns;
     uint64_t command_exit_ns;
     uint64_t next_cpu_update_ns;
+    uint64_t turn_ns;      // when the loop's latest turn began; 0 before the first
+    uint64_t stall_end_ns; // 0 if there has been no stall
     bool delayed;
     uint64_t delay_cpu_ns;
     uint64_t cpu_ns; // since the delay
@@ -62,6 +67,24 @@ static uint64_t weight_in_run(const struct session *session, const struct event 
     return weight < most ? weight : most;
 }
 
+// The kernel reports what a full ring has cost once there is room again, just after the stall.
+static bool has_just_stalled(const struct run *run)
+{
+    uint64_t now_ns = os_now_ns();
+    return (run->turn_ns && now_ns - run->turn_ns > STALL_NS) ||
+           (run->stall_end_ns && now_ns - run->stall_end_ns < STALL_NS);
+}
+
+static void begin_turn(struct session *session, uint64_t now_ns)
+{
+    struct run *run = &session->run;
+    if (run->turn_ns && now_ns - run->turn_ns > STALL_NS) {
+        session->result->stalled_ns += now_ns - run->turn_ns - TICK_NS;
+        run->stall_end_ns = now_ns;
+    }
+    run->turn_ns = now_ns;
+}
+
 static void emit(void *context, const struct event *event)
 {
     struct session *session = context;
@@ -69,6 +92,9 @@ static void emit(void *context, const struct event *event)
         session->options->on_event(session->options->context, event);
     if (event->kind == EVENT_LOST && event->time_ns < session->run.start_ns)
         return;
+    if (event->kind == EVENT_LOST && event->loss_cause == LOSS_FULL_RING &&
+        has_just_stalled(&session->run))
+        session->result->lost_in_stalls += event->lost;
 
     struct event clipped;
     uint64_t weight = event->kind == EVENT_SAMPLE ? weight_in_run(session, event) : 0;
@@ -165,6 +191,7 @@ static hst_status sample_until_over(struct session *session, hst_error *err)
     struct run *run = &session->run;
     for (;;) {
         uint64_t now_ns = os_now_ns();
+        begin_turn(session, now_ns);
         keep_time(session, now_ns);
         ask_caller(session, true);
         if (is_run_over(session, now_ns))

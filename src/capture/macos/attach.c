@@ -43,6 +43,8 @@ hst_status attach_take_task(uint32_t pid, enum arch arch, hst_error *err, mach_p
     if (is_worth_asking && task_for_pid(mach_task_self(), (int)pid, task) == KERN_SUCCESS &&
         MACH_PORT_VALID(*task))
         return HST_OK;
+    if (!cause && darwin_is_root())
+        cause = "macOS refused its task port, even to root.\nLet hotstack launch the program";
     if (!cause)
         cause = "macOS refused its task port.\nUse sudo, or allow debugging for good with "
                 "'sudo DevToolsSecurity -enable', or let hotstack launch the program";

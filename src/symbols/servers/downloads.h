@@ -67,6 +67,7 @@ enum download_trouble {
     TROUBLE_BROKEN,
     TROUBLE_SILENT,
     TROUBLE_CANNOT_STORE,
+    TROUBLE_NO_RESOURCES, // no thread, or no descriptors to spare
     TROUBLE_NO_CLIENT,
 };
 

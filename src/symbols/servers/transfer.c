@@ -3,8 +3,12 @@
 
 #include "base/text.h"
 #include "os/download.h"
+#include "os/limits.h"
 
 enum { MAX_THREADS_PER_SERVER = 6 };
+
+// A server's threads use a few each, and must leave some for the recording.
+enum { NEEDED_DESCRIPTORS = 48 };
 
 struct worker {
     struct symbol_server *server;
@@ -225,10 +229,11 @@ void transfer_start(struct transfer *transfer)
         close_transfer(transfer, TROUBLE_SKIPPED);
     else if (patience_has_given_up(&server->patience))
         close_transfer(transfer, TROUBLE_SILENT);
-    else if (server->thread_count < MAX_THREADS_PER_SERVER)
+    else if (server->thread_count < MAX_THREADS_PER_SERVER &&
+             os_has_spare_descriptors(NEEDED_DESCRIPTORS))
         add_thread(server);
     if (!server->thread_count)
-        close_transfer(transfer, TROUBLE_BROKEN);
+        close_transfer(transfer, TROUBLE_NO_RESOURCES);
 }
 
 void transfer_leave(struct downloads *downloads)

@@ -6,6 +6,7 @@
 
 #include "base/map.h"
 #include "capture/linux/perf/counter.h"
+#include "os/limits.h"
 #include "os/process.h"
 
 // A round finds what was created, during the one before, by a thread not yet followed. It may also
@@ -87,8 +88,8 @@ static hst_status run_round(struct search *search, hst_error *err)
             return counter_fail(err, number, false);
         if (number && was_asked_for(search->options, pid))
             return hst_fail(err, HST_DENIED,
-                            "process %" PRIu32 ": not yours to profile; run as its user or as root",
-                            pid);
+                            "process %" PRIu32 ": not yours to profile; run as its user or %s", pid,
+                            os_user_is_root() ? "with CAP_PERFMON and CAP_SYS_PTRACE" : "as root");
         if (number) // a child that runs as another user
             memmove(&pids->items[i], &pids->items[i + 1], (--pids->count - i) * sizeof pid);
         else

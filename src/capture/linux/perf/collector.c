@@ -9,6 +9,7 @@
 
 #include "capture/linux/perf/processors.h"
 #include "os/clock.h"
+#include "os/limits.h"
 #include "os/linux/kernel_abi.h"
 
 // A process that someone else reaps counts as far as it was last seen, so we look often if that is
@@ -150,23 +151,12 @@ static hst_status release_command(struct collector *collector, hst_error *err)
     return launch_release(&collector->launch, err);
 }
 
-// With none left for /proc and the target's files, samples would have no stacks and no names.
-static bool has_spare_files(void)
-{
-    int fds[SPARE_FILE_COUNT];
-    size_t count = 0;
-    while (count < SPARE_FILE_COUNT && (fds[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
-        count++;
-    for (size_t i = 0; i < count; i++)
-        close(fds[i]);
-    return count == SPARE_FILE_COUNT;
-}
-
 hst_status collector_begin(struct collector *collector, hst_error *err)
 {
     const struct source_options *options = collector->options;
     id_list *pids = &collector->attached.pids;
-    if (!has_spare_files())
+    // With none left for /proc and the target's files, samples would have no stacks and no names.
+    if (!os_has_spare_descriptors(SPARE_FILE_COUNT))
         return counter_fail(err, EMFILE, false);
     if (!channel_add_feeds(&collector->changes, &collector->feeds) ||
         (options->wall && !start_waits(collector)) || (options->all && !proc_list_processes(pids)))

@@ -7,6 +7,7 @@
 #include "capture/linux/perf/spool.h"
 #include "capture/linux/remote_stack.h"
 #include "os/clock.h"
+#include "os/limits.h"
 
 enum {
     MAX_STACK_BYTES = 65528, // a record's size has 16 bits
@@ -114,8 +115,8 @@ static hst_status check_counter(struct collector *collector, hst_error *err)
     if (status == HST_OK && counter->only_in_kernel)
         return hst_fail(err, HST_INVALID,
                         "%s: these happen only in the kernel, which this user may not sample\n"
-                        "run as root, or use --wall to see where threads wait",
-                        counter->name);
+                        "%s, or use --wall to see where threads wait",
+                        counter->name, os_user_is_root() ? "add CAP_PERFMON" : "run as root");
     return status;
 }
 

@@ -9,11 +9,14 @@
 #include "capture/linux/ptrace/sampler.h"
 #include "capture/linux/scheduling.h"
 #include "os/clock.h"
+#include "os/limits.h"
 
 enum {
     MAX_RATE_HZ = 10000,
     DEFAULT_STACK_LIMIT = 8 << 20,
     TRACER_CHECKS = 20,
+    NEEDED_DESCRIPTORS =
+        8, // for /proc, and the target's files; with fewer, stacks or names are lost
     DUMPABLE_BY_USER = 1,
 };
 
@@ -48,6 +51,15 @@ static bool may_trace_any_process(void)
            (status.capabilities >> CAPABILITY_SYS_PTRACE & 1);
 }
 
+static const char *way_to_trace_any(void)
+{
+    if (!os_user_is_root())
+        return "use sudo";
+    return may_trace_any_process()
+               ? "see whether a security module or a user namespace is in the way"
+               : "give hotstack CAP_SYS_PTRACE, which this root lacks";
+}
+
 static hst_status probe(hst_error *err)
 {
     // No process has this id, so only a filter makes it fail for any other reason.
@@ -62,7 +74,8 @@ static hst_status probe(hst_error *err)
                         scope);
     if (scope == YAMA_PRIVILEGED && !may_trace_any_process())
         return hst_fail(err, HST_DENIED,
-                        "kernel.yama.ptrace_scope is 2, which keeps ptrace for root; use sudo");
+                        "kernel.yama.ptrace_scope is 2, which keeps ptrace for root; %s",
+                        way_to_trace_any());
     char self[16];
     ssize_t length = readlink("/proc/self", self, sizeof self - 1);
     self[length > 0 ? length : 0] = '\0';
@@ -101,12 +114,12 @@ static hst_status check_access(uint32_t pid, hst_error *err)
     if (is_denied && yama_scope() == YAMA_DESCENDANTS)
         return hst_fail(err, HST_DENIED,
                         "process %" PRIu32 ": kernel.yama.ptrace_scope is 1, which allows ptrace "
-                        "only of one's own children; launch it with hotstack, or use sudo",
-                        pid);
+                        "only of one's own children; launch it with hotstack, or %s",
+                        pid, way_to_trace_any());
     if (is_denied)
-        return hst_fail(
-            err, HST_DENIED,
-            "process %" PRIu32 ": not allowed to trace it; run as its user, or use sudo", pid);
+        return hst_fail(err, HST_DENIED,
+                        "process %" PRIu32 ": not allowed to trace it; run as its user, or %s", pid,
+                        way_to_trace_any());
     uint32_t tracer = lasting_tracer(pid);
     if (tracer)
         return hst_fail(err, HST_DENIED,
@@ -228,6 +241,9 @@ static hst_status start(const struct source_options *options, hst_error *err,
     if (options->event)
         return hst_fail(err, HST_UNSUPPORTED, "ptrace can sample only time, not %s",
                         options->event);
+    if (!os_has_spare_descriptors(NEEDED_DESCRIPTORS))
+        return hst_fail(err, HST_DENIED,
+                        "ptrace needs more file descriptors than are allowed; raise ulimit -n");
     hst_status status = probe(err);
     if (status != HST_OK)
         return status;
