@@ -15,6 +15,7 @@
 #include "capture/linux/bpf/kernel_fields.h"
 #include "capture/linux/bpf/kernel_version.h"
 #include "capture/linux/bpf/loaded_btf.h"
+#include "capture/linux/perf/counter.h"
 #include "os/limits.h"
 #include "os/linux/kernel_abi.h"
 
@@ -94,10 +95,11 @@ static hst_status probe_kernel_types(hst_error *err)
 hst_status sampler_probe(hst_error *err)
 {
     if (!has_capabilities())
-        return hst_fail(err, HST_DENIED,
-                        os_user_is_root()
-                            ? "BPF needs CAP_BPF and CAP_PERFMON, which this root lacks"
-                            : "BPF needs root, or CAP_BPF and CAP_PERFMON");
+        return hst_fail(
+            err, HST_DENIED,
+            os_user_is_root() ? "BPF needs CAP_BPF and CAP_PERFMON, which this root lacks"
+                              : "BPF needs root, or CAP_BPF and CAP_PERFMON%s",
+            counter_needs_admin() ? " with a kernel.perf_event_paranoid of 2 or less" : "");
     union bpf_attr attr;
     memset(&attr, 0, sizeof attr);
     attr.map_type = BPF_MAP_TYPE_RINGBUF;

@@ -246,9 +246,9 @@ static int follow_process(void *context, uint32_t pid)
     if (pid >= PID_LIMIT)
         return ESRCH;
     // Without its mappings nothing could be unwound. It is also the kernel's own test of who may
-    // look.
+    // look. If we have file capabilities, a held command fails it, but only until its exec.
     int fd = proc_open(pid, 0, "maps");
-    if (fd < 0 && (errno == EACCES || errno == EPERM))
+    if (fd < 0 && !bpf->collector.options->command && (errno == EACCES || errno == EPERM))
         return errno;
     if (fd >= 0)
         close(fd);

@@ -172,6 +172,13 @@ hst_status counter_check(const struct counter *counter, bool with_kernel, hst_er
     return counter_fail(err, errno, false);
 }
 
+// Above 2, the patch in Debian's and Ubuntu's kernels asks for CAP_SYS_ADMIN before anything else.
+bool counter_needs_admin(void)
+{
+    long paranoid;
+    return proc_read_setting("/proc/sys/kernel/perf_event_paranoid", &paranoid) && paranoid > 2;
+}
+
 static hst_status fail_denied(hst_error *err, bool every_task)
 {
     long paranoid;
@@ -179,8 +186,9 @@ static hst_status fail_denied(hst_error *err, bool every_task)
     if (proc_read_setting("/proc/sys/kernel/perf_event_paranoid", &paranoid) && paranoid > needed)
         return hst_fail(err, HST_DENIED,
                         "perf events%s are forbidden: kernel.perf_event_paranoid is %ld; it takes "
-                        "%ld or less, or CAP_PERFMON",
-                        every_task ? " for the whole machine" : "", paranoid, needed);
+                        "%ld or less, or %s",
+                        every_task ? " for the whole machine" : "", paranoid, needed,
+                        counter_needs_admin() ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
     return hst_fail(err, HST_DENIED,
                     "perf events are forbidden by a seccomp filter or a security module; in a "
                     "container, add CAP_PERFMON");

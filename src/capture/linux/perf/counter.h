@@ -43,3 +43,6 @@ hst_status counter_check(const struct counter *counter, bool with_kernel, hst_er
 
 // Why `counter_open` failed with `number`, and what would help.
 hst_status counter_fail(hst_error *err, int number, bool every_task);
+
+// Whether CAP_PERFMON may not be enough to open an event here.
+bool counter_needs_admin(void);
