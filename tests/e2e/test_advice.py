@@ -1,7 +1,6 @@
 """Advice names the true cause, and a remedy only if it would work."""
 
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -11,7 +10,7 @@ import pytest
 from support.growing import samples_so_far
 from support.programs import compile_program, compile_text
 from support.recording import load
-from support.running import HOTSTACK, hotstack, need_root, need_source, run, started, wait_until
+from support.running import HOTSTACK, need_root, need_source, run, started, wait_until
 
 SOURCES = ["bpf", "perf", "ptrace"]
 WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
@@ -136,14 +135,14 @@ def test_a_lower_rate_is_no_remedy_for_a_stopped_profiler(tmp_path, mappings):
     assert "lower --rate" not in advice
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", SOURCES)
 def test_with_few_descriptors_it_works_or_says_why_not(tmp_path, spin, source):
     need_source(source)
     successes = 0
     for limit in [*range(6, 40), *(2**power for power in range(6, 13))]:
-        result = hotstack("record", "--source", source, "sh", "-c", f"{spin} 0.03; true",
-                          cwd=tmp_path, status=None, close_fds=True,
-                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, [limit] * 2))
+        result = run("prlimit", f"--nofile={limit}", HOTSTACK, "record", "--source", source,
+                     "sh", "-c", f"{spin} 0.03; true", cwd=tmp_path, status=None)
         if result.returncode:
             assert result.returncode == 125
             assert "ulimit -n" in result.stderr or "Too many open files" in result.stderr
@@ -153,3 +152,10 @@ def test_with_few_descriptors_it_works_or_says_why_not(tmp_path, spin, source):
         if successes == 3:
             break
     assert successes
+
+
+@pytest.mark.parametrize("source", ["bpf", "perf"])
+def test_a_low_soft_limit_stays_raised_until_the_file_is_complete(tmp_path, spin, source):
+    need_source(source)
+    summary(tmp_path, "--source", source, spin, "0.03", prefix=["prlimit", "--nofile=9:"])
+    assert load(tmp_path / "profile.hst").count("_start", "main")

@@ -16,7 +16,7 @@ from support.growing import piped_to, samples_so_far
 from support.naming import build_id_of, split_debug_file
 from support.programs import compile_text
 from support.recording import load
-from support.running import HOTSTACK, hotstack, need, started, wait_until
+from support.running import HOTSTACK, hotstack, need, need_source, run, started, wait_until
 from support.symbol_server import deaf_server, symbol_server
 
 # It works until the file named by its argument exists.
@@ -202,6 +202,42 @@ def test_a_kill_during_a_download_leaves_the_profile_and_no_part_of_the_file(tar
         recorder.wait()
     assert_good_but_nameless()
     assert not downloaded()
+
+
+def test_top_shows_names_as_they_come_and_quits_without_waiting(target):
+    with symbol_server("held", target.files) as server, symbol_server("silent") as silent:
+        both = asking(server.url, silent.url)
+        with on_terminal("top", target.program, "go", env=both) as (wait_for, keyboard):
+            wait_for(NAMELESS)
+            server.release.set()
+            wait_for("secret_work")
+            os.write(keyboard, b"q")
+            wait_for("Hottest in")
+            Path("go").touch()
+
+
+def test_an_import_waits_for_its_files(target):
+    need("perf")
+    need_source("perf")
+    run("perf", "record", "-q", "--no-buildid-cache", "--no-bpf-event", "-e", "cpu-clock:u",
+        "-o", "perf.data", target.program)
+    with symbol_server("plain", target.files) as server:
+        assert "secret_work" in hotstack("report", "perf.data", env=asking(server.url)).stdout
+
+
+def test_the_file_that_a_downloaded_one_needs_is_fetched_too(tmp_path):
+    need("dwz")
+    programs = [compile_text(SOURCE, tmp_path, output=name) for name in ("program", "sibling")]
+    run("dwz", "-m", "common", *programs)
+    parts = {build_id_of("common"): Path("common")}
+    parts[build_id_of(programs[0])] = split_debug_file(programs[0], False)
+    files = {f"/buildid/{key}/debuginfo": part.read_bytes() for key, part in parts.items()}
+    for part in parts.values():
+        part.unlink()
+    with symbol_server("plain", files) as server:
+        hotstack("record", programs[0], env=asking(server.url))
+    assert set(files) <= set(server.requests)
+    assert "program.c" in hotstack("report", "--by", "line").stdout
 
 
 @pytest.fixture(params=["libcurl", "the curl program"])

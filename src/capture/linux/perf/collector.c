@@ -328,7 +328,7 @@ void collector_complete_stop(struct collector *collector)
     channel_close(&collector->changes);
     waits_finish(collector->targets.waits, collector->feeds.reached_ns);
     explain_stackless_waits(collector);
-    headroom_give_back(&collector->headroom);
+    headroom_give_back_priority(&collector->headroom);
     collector->stopped = true;
 }
 

@@ -16,11 +16,17 @@ void headroom_take(struct headroom *headroom)
                                    scheduling_set(headroom->nice, SHORT_SLICE_NS);
 }
 
+void headroom_give_back_priority(struct headroom *headroom)
+{
+    if (headroom->changed_scheduling)
+        scheduling_set(headroom->nice, DEFAULT_SLICE);
+    headroom->changed_scheduling = false;
+}
+
 void headroom_give_back(struct headroom *headroom)
 {
     if (headroom->changed_files)
         setrlimit(RLIMIT_NOFILE, &headroom->files);
-    if (headroom->changed_scheduling)
-        scheduling_set(headroom->nice, DEFAULT_SLICE);
+    headroom_give_back_priority(headroom);
     *headroom = (struct headroom){ 0 };
 }

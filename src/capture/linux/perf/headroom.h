@@ -17,3 +17,6 @@ struct headroom {
 // Takes as much as the system allows, which may be nothing.
 void headroom_take(struct headroom *headroom);
 void headroom_give_back(struct headroom *headroom);
+
+// The descriptors stay, since a stopped source still holds many while the file is completed.
+void headroom_give_back_priority(struct headroom *headroom);
