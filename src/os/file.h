@@ -32,7 +32,8 @@ struct os_file_identity {
 struct os_mapping {
     struct bytes bytes;
     struct os_file_identity identity;
-    uint32_t owner; // its user id; 0 on Windows
+    uint32_t owner;              // its user id; 0 on Windows
+    struct guarded_range *guard; // what supplies those zeros
 };
 
 // These three refuse anything but a regular file, and never block on a pipe or a device.

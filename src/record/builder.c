@@ -7,7 +7,7 @@
 #include "record/generated_frames.h"
 #include "record/namer.h"
 
-enum { MAX_NAME_SIZE = 128 };
+enum { MAX_NAME_SIZE = 128, ALWAYS_LISTED_MAPPINGS = 256 };
 
 // Keeps the cost of watching many perf maps to a few percent of a processor.
 #define REST_PER_WATCH_NS (250 * NS_PER_US)
@@ -113,16 +113,36 @@ static bool list_mapping(struct builder *builder, const struct known_process *pr
     return mapping.module != NO_INDEX && vector_append(&builder->profile->mappings, mapping);
 }
 
+// Past the first ones, a mapping that only repeats another's part of a file is left out: every
+// child of a process that has thousands would list them all again.
+static bool list_mappings(struct builder *builder, const struct known_process *process)
+{
+    struct map parts = { 0 };
+    size_t count = 0;
+    bool listed = true;
+    for (const struct code_region *region = code_map_next(&process->files, 0); region && listed;
+         region = code_map_next(&process->files, region->end_addr)) {
+        if (++count > ALWAYS_LISTED_MAPPINGS) {
+            uint64_t part =
+                hash_combine(hash_u64(region->module), region->start_addr - region->bias);
+            part = hash_combine(part, region->end_addr - region->bias);
+            if (map_get(&parts, part) != NO_INDEX)
+                continue;
+            listed = map_put(&parts, part, 0);
+        }
+        listed = listed && list_mapping(builder, process, region, process->start_ns);
+    }
+    map_fini(&parts);
+    return listed;
+}
+
 static bool list_thread(struct builder *builder, struct known_thread *thread)
 {
     struct known_process *process = &builder->processes.items[thread->process_slot];
     if (process->index == NO_INDEX && !list_process(builder, process, NO_INDEX))
         return false;
-    for (const struct code_region *region = code_map_next(&process->files, 0);
-         region && !process->has_mappings;
-         region = code_map_next(&process->files, region->end_addr))
-        if (!list_mapping(builder, process, region, process->start_ns))
-            return false;
+    if (!process->has_mappings && !list_mappings(builder, process))
+        return false;
     process->has_mappings = true;
 
     struct profile *profile = builder->profile;

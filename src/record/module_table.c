@@ -108,26 +108,39 @@ static void close_module(struct known_module *module)
     *module = (struct known_module){ 0 };
 }
 
-uint32_t module_table_close_idle(struct module_table *table, uint64_t now_ns)
-{
-    struct known_module *oldest = NULL;
-    size_t idle_count = 0;
-    for (size_t i = 0; i < table->by_image.capacity; i++) {
-        if (!table->by_image.slots[i].used)
-            continue;
-        struct known_module *module = &table->modules.items[table->by_image.slots[i].value];
-        if (module->used_ns + IDLE_NS >= now_ns || rule_search_is_running(&module->rule_search))
-            continue;
-        idle_count++;
-        if (!oldest || module->used_ns < oldest->used_ns)
-            oldest = module;
-    }
-    if (idle_count <= MOST_IDLE_MODULES)
-        return NO_INDEX;
+struct idle_module {
+    uint64_t used_ns;
+    uint32_t index;
+};
 
-    map_remove(&table->by_image, (uintptr_t)oldest->image);
-    close_module(oldest);
-    return FIRST_FILE_MODULE + (uint32_t)(oldest - table->modules.items);
+static int compare_newest_first(const void *a, const void *b)
+{
+    const struct idle_module *first = a;
+    const struct idle_module *second = b;
+    return COMPARE(second->used_ns, first->used_ns);
+}
+
+bool module_table_close_idle(struct module_table *table, uint64_t now_ns,
+                             void (*on_close)(void *context, uint32_t module), void *context)
+{
+    VECTOR(struct idle_module) idle = { 0 };
+    bool ok = true;
+    for (size_t i = 0; ok && i < table->by_image.capacity; i++) {
+        const struct map_slot *slot = &table->by_image.slots[i];
+        uint64_t used_ns = slot->used ? table->modules.items[slot->value].used_ns : now_ns;
+        if (used_ns + IDLE_NS < now_ns)
+            ok = vector_append(&idle, (struct idle_module){ used_ns, slot->value });
+    }
+    vector_sort(&idle, compare_newest_first);
+    for (size_t i = MOST_IDLE_MODULES; i < idle.count; i++) {
+        struct known_module *module = &table->modules.items[idle.items[i].index];
+        map_remove(&table->by_image, (uintptr_t)module->image);
+        unwind_table_free(module->unwind);
+        *module = (struct known_module){ 0 };
+        on_close(context, FIRST_FILE_MODULE + idle.items[i].index);
+    }
+    vector_fini(&idle);
+    return ok;
 }
 
 void module_table_fini(struct module_table *table)

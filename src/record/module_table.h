@@ -39,9 +39,10 @@ bool module_table_check(struct module_table *table, uint32_t module, uint64_t sa
 void module_table_note_use(struct module_table *table, const struct code_map *code,
                            uint64_t now_ns);
 
-// If too many modules are open that no process has, closes the one that was used longest ago and
-// gives its number; else NO_INDEX. Each process's use must just have been noted. A file that is
-// mapped again later becomes a new module.
-uint32_t module_table_close_idle(struct module_table *table, uint64_t now_ns);
+// If too many modules are open that no process has, closes those that were used longest ago, and
+// tells `on_close` each one's number. Each process's use must just have been noted. A file that is
+// mapped again later becomes a new module. False when memory runs out.
+bool module_table_close_idle(struct module_table *table, uint64_t now_ns,
+                             void (*on_close)(void *context, uint32_t module), void *context);
 
 void module_table_fini(struct module_table *table);

@@ -133,13 +133,17 @@ static void sweep(struct tracker *tracker, uint64_t before_ns, bool everything)
     }
 }
 
+static void post_closing(void *tracker, uint32_t module)
+{
+    post(tracker, (struct message){ .kind = MESSAGE_MODULE_CLOSED, .slot = module });
+}
+
 static void close_idle_modules(struct tracker *tracker)
 {
     struct module_table *modules = &tracker->modules;
     for (size_t slot = 0; slot < tracker->processes.count; slot++)
         module_table_note_use(modules, &tracker->processes.items[slot].code.map, tracker->now_ns);
-    for (uint32_t module; (module = module_table_close_idle(modules, tracker->now_ns)) != NO_INDEX;)
-        post(tracker, (struct message){ .kind = MESSAGE_MODULE_CLOSED, .slot = module });
+    check(tracker, module_table_close_idle(modules, tracker->now_ns, post_closing, tracker));
 }
 
 static uint32_t take_process_slot(struct tracker *tracker)

@@ -41,18 +41,19 @@ hst_status os_file_map(struct os_view *view, const char *path, hst_error *err,
         return hst_fail_errno(err, number, path);
 
     struct bytes bytes = { data, size };
-    if (size && !map_guard_add(bytes)) {
+    struct guarded_range *guard = size ? map_guard_add(bytes) : NULL;
+    if (size && !guard) {
         munmap(data, size);
         return hst_fail_memory(err);
     }
-    *mapping = (struct os_mapping){ bytes, identity_of(&status), status.st_uid };
+    *mapping = (struct os_mapping){ bytes, identity_of(&status), status.st_uid, guard };
     return HST_OK;
 }
 
 void os_file_unmap(struct os_mapping *mapping)
 {
     if (mapping->bytes.size) {
-        map_guard_remove(mapping->bytes);
+        map_guard_remove(mapping->guard);
         munmap((void *)mapping->bytes.data, mapping->bytes.size);
     }
     *mapping = (struct os_mapping){ 0 };

@@ -13,9 +13,12 @@ struct guarded_range {
     atomic_uintptr_t start; // 0 while the entry is free
     atomic_size_t size;
     struct guarded_range *next;
+    struct guarded_range *next_free;
 };
 
 static struct guarded_range *_Atomic ranges;
+static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct guarded_range *free_ranges;
 static struct sigaction earlier_action;
 static uintptr_t page_size;
 
@@ -56,40 +59,43 @@ static void install_handler(void)
     sigaction(SIGBUS, &action, &earlier_action);
 }
 
-bool map_guard_add(struct bytes mapped)
+static struct guarded_range *take_free_range(void)
+{
+    struct guarded_range *range = free_ranges;
+    if (range) {
+        free_ranges = range->next_free;
+        return range;
+    }
+    range = calloc(1, sizeof *range);
+    if (range) {
+        range->next = ranges;
+        ranges = range;
+    }
+    return range;
+}
+
+struct guarded_range *map_guard_add(struct bytes mapped)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_handler);
-
-    for (struct guarded_range *range = ranges; range; range = range->next) {
-        uintptr_t unused = 0;
-        if (!range->start &&
-            atomic_compare_exchange_strong(&range->start, &unused, (uintptr_t)mapped.data)) {
-            range->size = mapped.size;
-            return true;
-        }
+    pthread_mutex_lock(&change_lock);
+    struct guarded_range *range = take_free_range();
+    pthread_mutex_unlock(&change_lock);
+    if (range) {
+        range->start = (uintptr_t)mapped.data;
+        range->size = mapped.size;
     }
-
-    struct guarded_range *range = malloc(sizeof *range);
-    if (!range)
-        return false;
-    atomic_init(&range->start, (uintptr_t)mapped.data);
-    atomic_init(&range->size, mapped.size);
-    range->next = ranges;
-    while (!atomic_compare_exchange_weak(&ranges, &range->next, range))
-        continue;
-    return true;
+    return range;
 }
 
-void map_guard_remove(struct bytes mapped)
+void map_guard_remove(struct guarded_range *range)
 {
-    for (struct guarded_range *range = ranges; range; range = range->next) {
-        if (range->start == (uintptr_t)mapped.data) {
-            range->size = 0;
-            range->start = 0;
-            return;
-        }
-    }
+    range->size = 0;
+    range->start = 0;
+    pthread_mutex_lock(&change_lock);
+    range->next_free = free_ranges;
+    free_ranges = range;
+    pthread_mutex_unlock(&change_lock);
 }
 
 bool map_guard_covers(struct bytes bytes)

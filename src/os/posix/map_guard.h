@@ -4,6 +4,6 @@
 
 #include "base/cursor.h"
 
-bool map_guard_add(struct bytes mapped); // false when memory runs out
-void map_guard_remove(struct bytes mapped);
+struct guarded_range *map_guard_add(struct bytes mapped); // NULL when memory runs out
+void map_guard_remove(struct guarded_range *range);
 bool map_guard_covers(struct bytes bytes);
