@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/linux/command.h"
 #include "capture/linux/perf/processors.h"
 #include "os/clock.h"
 #include "os/limits.h"
@@ -93,7 +94,7 @@ hst_status collector_init(struct collector *collector, const struct source_type 
     if (!collector->throttled_ns)
         return hst_fail_memory(err);
     if (options->command)
-        status = launch_hold(options, NULL, err, &collector->launch);
+        status = command_hold(options, err, &collector->launch);
     headroom_take(&collector->headroom);
     return status;
 }
