@@ -54,7 +54,7 @@ struct sampler_settings {
 struct sampler_memory {
     __u64 lost_samples;
     __u64 lost_switch_ns; // when the first was lost since the loader cleared this; or 0
-    __u64 pid_namespace; // the loader's, by the kernel's address
+    __u64 pid_namespace;  // the loader's, by the kernel's address
     __u64 pid_level;
     // A bit for each process id. Every fork sets or clears the child's, so none needs removing.
     __u64 followed[PID_LIMIT / PIDS_PER_WORD];

@@ -40,7 +40,8 @@ hst_status collector_init(struct collector *collector, const struct source_type 
                           const struct source_options *options, hst_error *err);
 
 // The event that triggers samples, disabled. The source's `covers_kernel` must be set.
-struct perf_event_attr collector_choose_timer(struct collector *collector, enum longest_sweep longest);
+struct perf_event_attr collector_choose_timer(struct collector *collector,
+                                              enum longest_sweep longest);
 
 // Counts the ticks for which a ring had no room.
 void collector_note_full_ring(struct collector *collector, uint64_t time_ns, uint64_t tick_count);

@@ -22,7 +22,7 @@ struct targets {
     VECTOR(uint32_t) doubted; // last threads whose exit was not confirmed
     uint64_t next_roll_call_ns;
     uint64_t next_reading_ns; // of /proc, while records keep coming
-    bool stale;      // records were lost, and /proc has not been read since
+    bool stale;               // records were lost, and /proc has not been read since
     bool was_stale;
     bool saw_record; // these two are for the caller to clear
     bool saw_new_code;
