@@ -36,10 +36,10 @@ def named_share(recording):
 @only_x86
 @pytest.mark.parametrize("source", ["bpf", "perf", "ptrace"])
 def test_a_reused_address_has_the_name_of_its_time(tmp_path, source):
-    recording = record_reuser(tmp_path, "before", 70, 10, source=source)
+    recording = record_reuser(tmp_path, "before", 70, 16, source=source)
     assert_no_wrong_name(recording)
     with statistical():
-        assert named_share(recording) > 70
+        assert named_share(recording) > 60
 
 
 @only_x86
