@@ -4,6 +4,7 @@ import re
 
 import pytest
 from support import compile_text, need, record, run, tool
+from support.scenes import turns
 from support.tolerance import statistical
 
 SOURCE = """
@@ -42,6 +43,7 @@ def test_each_of_two_code_segments_has_its_own_names(tmp_path, linker, position)
                            "-Wl,--section-start=distant=0x5000000")
     assert len(re.findall(r"LOAD.* R E ", run("readelf", "-lW", program).stdout)) >= 2
     recording = record(tmp_path, program)
+    assert turns(recording, "near_by", "far_off") == ["near_by", "far_off"]
     with statistical():
         assert recording.share("main", "far_off") == pytest.approx(50, abs=8)
         assert recording.share("main", "near_by") == pytest.approx(50, abs=8)

@@ -45,7 +45,7 @@ def test_sleeping_threads_are_not_woken(tmp_path, sensitive, source, options):
 def test_waits_between_bursts_never_fail(tmp_path, flags):
     recording, noticed = play(tmp_path, compile_program("sensitive.c", tmp_path, *flags), "bursts")
     assert noticed["interrupted"] == 0
-    assert recording.info["cpu_s"] > 0.2  # on a busy machine, few samples catch such short bursts
+    assert recording.count("main", "bursts") > 500
 
 
 def test_an_ignored_sigchld_interrupts_nothing(tmp_path, sensitive):

@@ -74,16 +74,23 @@ def test_diff_can_focus_on_a_function_that_is_new(path):
     assert "neither profile" in hotstack(*words, "absent", status=2).stderr
 
 
+DEEP_STACK = tuple(f"level_{depth}" for depth in range(20000))
+
+
+@pytest.fixture(scope="module")
+def deep_profile():
+    profile = Profile()
+    profile.sample(DEEP_STACK, 7)
+    return profile.encode()
+
+
 @pytest.mark.parametrize("words", [["diff", "deep.hst"], ["annotate"], ["merge", "-o", "out"],
                                    ["export", "--format", "pprof", "-o", "out"]])
-def test_a_stack_of_20000_frames(tmp_path, words):
-    profile = Profile()
-    names = [f"level_{depth}" for depth in range(20000)]
-    profile.sample(names, 7)
-    profile.save(tmp_path / "deep.hst")
+def test_a_stack_of_20000_frames(tmp_path, deep_profile, words):
+    (tmp_path / "deep.hst").write_bytes(deep_profile)
     result = hotstack(*words, "deep.hst", cwd=tmp_path)
     if "out" in words:
-        assert load(tmp_path / "out").stacks == {tuple(names): 7}
+        assert load(tmp_path / "out").stacks == {DEEP_STACK: 7}
     else:
         assert "level_19999" in result.stdout
 

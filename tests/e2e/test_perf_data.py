@@ -8,7 +8,8 @@ import struct
 from collections import Counter
 
 import pytest
-from support import CallGraph, compile_program, compile_text, hotstack, load, need, need_source, run
+from support import CallGraph, compile_program, hotstack, load, need, need_source, run
+from support.scenes import built_text
 from support.tolerance import statistical
 
 DWARF = ["--call-graph", "dwarf,4096"]
@@ -42,7 +43,7 @@ def graph():
 @pytest.mark.parametrize("options, piped", [([], False), (["-z"], False), ([], True),
                                             (["-z"], True)])
 def test_a_dwarf_recording_has_perfs_counts_and_whole_stacks(tmp_path, graph, options, piped):
-    program = compile_text(graph.source(), tmp_path)
+    program = built_text(graph.source())
     path = perf_record(tmp_path, *DWARF, *options, program, 0.3, piped=piped)
     recording, theirs = load(path), perf_leaves(path)
     assert recording.total == theirs.total()
@@ -60,7 +61,7 @@ def test_a_dwarf_recording_has_perfs_counts_and_whole_stacks(tmp_path, graph, op
 
 
 def test_standard_input_serves_too(tmp_path, graph):
-    path = perf_record(tmp_path, *DWARF, compile_text(graph.source(), tmp_path), 0.1, piped=True)
+    path = perf_record(tmp_path, *DWARF, built_text(graph.source()), 0.1, piped=True)
     result = hotstack("info", "-", "--json", input=path.read_bytes(), text=False)
     assert json.loads(result.stdout)["samples"] == perf_leaves(path).total()
 
@@ -110,7 +111,7 @@ def test_a_rebuilt_program_gets_no_names_until_the_right_one_is_given(tmp_path):
 
 @pytest.mark.parametrize("piped", [False, True])
 def test_a_cut_file_is_refused_or_marked(tmp_path, graph, piped):
-    path = perf_record(tmp_path, *DWARF, compile_text(graph.source(), tmp_path), 0.1, piped=piped)
+    path = perf_record(tmp_path, *DWARF, built_text(graph.source()), 0.1, piped=piped)
     whole = path.read_bytes()
     for size in [8, 20, 100, 300, *range(len(whole) - 1, 1000, -len(whole) // 12)]:
         path.write_bytes(whole[:size])
@@ -123,7 +124,7 @@ def test_a_cut_file_is_refused_or_marked(tmp_path, graph, piped):
 
 
 def test_the_file_of_a_killed_perf_opens_as_incomplete(tmp_path, graph):
-    path = perf_record(tmp_path, *DWARF, compile_text(graph.source(), tmp_path), 0.2)
+    path = perf_record(tmp_path, *DWARF, built_text(graph.source()), 0.2)
     data = bytearray(path.read_bytes())
     offset, size = struct.unpack_from("<QQ", data, 40)
     struct.pack_into("<Q", data, 48, 0)

@@ -8,10 +8,11 @@ import sys
 import pytest
 
 from support.graph import CallGraph
-from support.programs import compile_program, compile_text
+from support.programs import compile_program
 from support.recording import load, record
 from support.running import (AS_NOBODY, HOTSTACK, SANITIZED, hotstack, need_root, need_source, run,
                              started)
+from support.scenes import built_text
 from support.tolerance import statistical
 
 
@@ -33,7 +34,7 @@ def assert_seconds(recording, wanted, *names):
 def test_plain_record_under_seccomp(tmp_path, refused):
     need_source("ptrace")
     graph = CallGraph()
-    program = compile_text(graph.source(), tmp_path)
+    program = built_text(graph.source())
     recording = record(tmp_path, program, "0.4", as_nobody=True,
                        prefix=[compile_program("refuse_calls.c", tmp_path), refused])
     verdicts = graph.tally(recording.stacks)

@@ -14,7 +14,7 @@ from support import (
 from support.running import unavailable
 from support.scenes import (
     about, at_gate, attached, built, every_source, kernel_sources, open_gate, plugin, reach_gate,
-    scene, thread_states,
+    scene, thread_states, turns,
 )
 from support.tolerance import statistical
 
@@ -31,6 +31,9 @@ def test_each_sample_uses_the_mappings_of_its_moment(tmp_path, source):
     # Without PIE both programs are at the same addresses.
     command = scene("tasks", "relay", built("spin.c", "-no-pie"), "0.2", flags=("-no-pie",))
     recording = record(tmp_path, *command, source=source)
+    for name in ("in_parent", "in_child", "heavy"):
+        assert recording.count("main", name) == recording.count(name), name
+    assert recording.count("relay", "heavy") == 0
     with statistical():
         assert recording.count("main", "in_parent") == share_of(source)
         assert recording.count("main", "in_child") == share_of(source)
@@ -99,6 +102,7 @@ def test_deleted_libraries_at_one_address_keep_their_names(tmp_path, source, as_
                        as_nobody=as_nobody)
     first_addr, second_addr = recording.stdout.split()
     assert first_addr == second_addr and not libraries[0].exists()
+    assert turns(recording, "first", "second") == ["first", "second"]
     with statistical():
         assert recording.count("main", "first") == share_of(source)
         assert recording.count("main", "second") == share_of(source)

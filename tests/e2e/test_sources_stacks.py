@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from support import CallGraph, compile_text, hotstack, load, need_source, record
+from support import CallGraph, hotstack, load, need_source, record
 from support.running import perf_event_paranoid
-from support.scenes import about, built, every_source, kernel_sources, only_x86, scene
+from support.scenes import about, built, built_text, every_source, kernel_sources, only_x86, scene
 from support.tolerance import statistical
 
 
@@ -31,7 +31,7 @@ def test_shares_follow_cpu_time(tmp_path, source):
 @pytest.mark.parametrize("flags", ["-O2", "-O0", pytest.param("-m32", marks=only_x86)])
 def test_no_stack_is_impossible(tmp_path, source, flags):
     graph = CallGraph(seed=3, levels=7, breadth=6)
-    program = compile_text(graph.source(), tmp_path, flags)
+    program = built_text(graph.source(), flags)
     recording = record(tmp_path, program, "0.25", source=source, options=["--rate", "3000"])
     verdicts = graph.tally(recording.stacks)
     assert verdicts["impossible"] == 0
@@ -95,8 +95,10 @@ def test_a_stack_of_the_programs_own_making(tmp_path, source):
 @every_source
 def test_a_return_address_in_the_red_zone(tmp_path, source):
     recording = record(tmp_path, *scene("stacks", "red-zone"), source=source)
-    callers = ["[truncated]"] if source == "perf" else ["main", "red_zone"]
-    assert recording.count("in_red_zone") - recording.count(*callers, "in_red_zone") in (0, 1)
+    whole = recording.count("main", "red_zone", "in_red_zone")
+    marked = recording.count("[truncated]", "in_red_zone")
+    # perf events copy nothing below the stack pointer. Only the first instructions need nothing.
+    assert whole + (marked if source == "perf" else 0) == recording.count("in_red_zone")
     with statistical():
         assert recording.count("in_red_zone") > 101
 

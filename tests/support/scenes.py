@@ -3,6 +3,8 @@
 import atexit
 import contextlib
 import functools
+import itertools
+import json
 import os
 import platform
 import shutil
@@ -13,9 +15,9 @@ from pathlib import Path
 
 import pytest
 
-from .programs import compile_program
+from .programs import compile_program, compile_text
 from .recording import load
-from .running import HOTSTACK, need_source, started, wait_until
+from .running import HOTSTACK, hotstack, need_source, started, wait_until
 
 RATE = 997
 every_source = pytest.mark.parametrize("source", ["bpf", "perf", "ptrace"])
@@ -23,13 +25,23 @@ kernel_sources = pytest.mark.parametrize("source", ["bpf", "perf"])
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 
-@functools.cache
-def built(path, *flags):
-    """A program of tests/programs, built once for all tests, where any user can run it."""
+def _lasting_folder():
     folder = tempfile.mkdtemp(prefix="hotstack-test-")
     os.chmod(folder, 0o755)
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return compile_program(path, folder, *flags)
+    return folder
+
+
+@functools.cache
+def built(path, *flags):
+    """A program of tests/programs, built once for all tests, where any user can run it."""
+    return compile_program(path, _lasting_folder(), *flags)
+
+
+@functools.cache
+def built_text(text, *flags):
+    """The same for source text."""
+    return compile_text(text, _lasting_folder(), *flags)
 
 
 def scene(program, *words, flags=()):
@@ -46,6 +58,16 @@ def plugin(folder, name):
 def about(seconds, rel=0.12):
     """The samples that so much time should give at the default rate."""
     return pytest.approx(seconds * RATE, rel=rel, abs=5)
+
+
+def turns(recording, *names):
+    """The order in which a program's one thread was seen in these functions. A single sample with
+    the wrong one of the names changes it, though it would be lost in a share."""
+    exported = json.loads(hotstack("export", recording.path, "--format", "speedscope").stdout)
+    [thread] = exported["profiles"]
+    frames = [frame["name"] for frame in exported["shared"]["frames"]]
+    seen = (frames[i] for stack in thread["samples"] for i in stack if frames[i] in names)
+    return [name for name, _ in itertools.groupby(seen)]
 
 
 def reach_gate(process):
