@@ -141,25 +141,28 @@ static __always_inline __u64 wake_flag(void)
 }
 
 // A stack is copied in large pieces until one fails, and from there page by page.
+//
+// The size so far is kept in the record, whose contents the verifier does not track. Linux 6.12
+// checks a loop until its state repeats, which it never would with a growing count on the stack.
 struct copy {
-    struct bpf_dynptr *record;
+    struct bpf_dynptr *whole;
+    struct stack_record *record;
     __u64 start_addr;
     __u64 size;
-    __u64 done_size;
     bool end_is_known;
     bool by_pages;
     bool has_holes;
 };
 
 // The verifier must know the size of the room that a read goes to.
-static __always_inline long read_into(const struct copy *copy, __u64 size, const __u32 room_size)
+static __always_inline long read_into(const struct copy *copy, __u64 done_size, __u64 size,
+                                      const __u32 room_size)
 {
-    void *room =
-        bpf_dynptr_data(copy->record, sizeof(struct stack_record) + copy->done_size, room_size);
+    void *room = bpf_dynptr_data(copy->whole, sizeof(struct stack_record) + done_size, room_size);
     if (!room)
         return -1;
     CLAMP(size, room_size);
-    long failed = bpf_probe_read_user(room, size, (void *)(copy->start_addr + copy->done_size));
+    long failed = bpf_probe_read_user(room, size, (void *)(copy->start_addr + done_size));
     if (failed)
         *(__u64 *)room = HOLE_MARK;
     return failed;
@@ -174,18 +177,19 @@ static __always_inline __u64 room_for(__u64 size)
 
 static long copy_piece(__u32 step, struct copy *copy)
 {
+    __u64 done_size = copy->record->stack_size;
     __u64 size = LARGE_PIECE_BYTES;
     if (copy->by_pages)
-        size = STACK_PAGE_SIZE - (copy->start_addr + copy->done_size) % STACK_PAGE_SIZE;
-    if (size > copy->size - copy->done_size)
-        size = copy->size - copy->done_size;
+        size = STACK_PAGE_SIZE - (copy->start_addr + done_size) % STACK_PAGE_SIZE;
+    if (size > copy->size - done_size)
+        size = copy->size - done_size;
     long failed;
     if (size <= STACK_PAGE_SIZE)
-        failed = read_into(copy, size, STACK_PAGE_SIZE);
+        failed = read_into(copy, done_size, size, STACK_PAGE_SIZE);
     else if (size <= SMALL_PIECE_BYTES)
-        failed = read_into(copy, size, SMALL_PIECE_BYTES);
+        failed = read_into(copy, done_size, size, SMALL_PIECE_BYTES);
     else
-        failed = read_into(copy, size, LARGE_PIECE_BYTES);
+        failed = read_into(copy, done_size, size, LARGE_PIECE_BYTES);
     if (failed && !copy->by_pages) {
         copy->by_pages = true;
         return 0;
@@ -196,25 +200,24 @@ static long copy_piece(__u32 step, struct copy *copy)
         return 1;
     if (failed)
         copy->has_holes = true;
-    copy->done_size += size;
-    return copy->done_size >= copy->size;
+    copy->record->stack_size = done_size + size;
+    return done_size + size >= copy->size;
 }
 
 static __always_inline void copy_stack(struct bpf_dynptr *whole, struct stack_record *record,
                                        const struct extent *extent)
 {
     struct copy copy = {
-        .record = whole,
+        .whole = whole,
+        .record = record,
         .start_addr = extent->start_addr,
         .size = extent->end_addr - extent->start_addr,
-        .done_size = record->stack_size, // 0, but the verifier is quicker for not knowing that
         .end_is_known = extent->end_is_known,
         .by_pages = !extent->end_is_known,
     };
     if (copy.size)
         bpf_loop(copy.size / STACK_PAGE_SIZE + 3, copy_piece, &copy, 0);
     record->stack_addr = copy.start_addr;
-    record->stack_size = copy.done_size;
     if (copy.has_holes)
         record->head.flags |= RECORD_HAS_HOLES;
 }
