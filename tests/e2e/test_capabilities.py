@@ -8,7 +8,7 @@ import pytest
 
 from support import AS_NOBODY, HOTSTACK, SANITIZED, load, need_root, need_source, run, started
 from support.privilege import assert_no_privilege_leaked, setcap
-from support.running import perf_event_paranoid
+from support.running import perf_event_paranoid, unavailable
 from support.scenes import built, every_source
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="the sanitizers read their own /proc files")
@@ -19,7 +19,7 @@ def record(tmp_path, source):
     need_root("to set file capabilities")
     need_source(source)
     if os.statvfs(tmp_path).f_flag & os.ST_NOSUID:
-        pytest.skip("the temporary folder ignores file capabilities")
+        unavailable("the temporary folder ignores file capabilities")
     program = shutil.copy(HOTSTACK, tmp_path)
     wanted = "cap_bpf,cap_perfmon" if perf_event_paranoid() <= 2 else "cap_sys_admin"
     run(setcap(), f"{wanted}=ep", program)

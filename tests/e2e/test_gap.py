@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from support import compile_program, hotstack, record
+from support import compile_program, hotstack, record, unavailable
 from support.profile_file import Profile
 from support.scenes import kernel_sources, only_x86
 from support.synthetic import folded, info, report, weights
@@ -87,7 +87,7 @@ def test_the_return_from_a_signal_is_whole(tmp_path, source, compiler):
     returning = {stack: count for stack, count in recording.stacks.items()
                  if any("sigreturn_[k]" in name for name in stack)}
     if not returning:
-        pytest.skip("needs the right to sample the kernel, and its names")
+        unavailable("needs the right to sample the kernel, and its names")
     # For a few instructions the kernel has put back the stack pointer, and not yet the pc.
     whole = sum(count for stack, count in returning.items() if "storm" in stack)
     assert whole > 0.8 * sum(returning.values())

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support import HOTSTACK, need, need_root, need_source, record, run
+from support import HOTSTACK, need, need_root, need_source, record, run, unavailable
 from support.scenes import about, built, kernel_sources
 from support.tolerance import statistical
 
@@ -30,7 +30,7 @@ def test_bpf_does_not_run_on_a_kernel_that_it_might_freeze(tmp_path):
 def test_a_false_list_of_processors_loses_no_samples(tmp_path, source, listed):
     need_root("to put a file over the list, as lxcfs does")
     if run("unshare", "--mount", "true", status=None).returncode:
-        pytest.skip("needs a mount namespace")
+        unavailable("needs a mount namespace")
     (tmp_path / "online").write_text(listed + "\n")
     hide = 'mount --bind online /sys/devices/system/cpu/online && exec "$@"'
     last = max(os.sched_getaffinity(0))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import compile_program, need_root, record, run, started, statistical, tool
+from support.running import unavailable
 from support.scenes import only_x86
 
 REUSED = "[generated: address reused]"
@@ -100,7 +101,7 @@ def test_a_bpf_program_that_takes_the_address_of_another(tmp_path):
     setting = Path("/proc/sys/net/core/bpf_jit_kallsyms")
     if run(program, "probe", status=None).returncode or not setting.exists() \
             or not int(setting.read_text()):
-        pytest.skip("this kernel does not compile and name BPF programs")
+        unavailable("this kernel does not compile and name BPF programs")
     recording = record(tmp_path, program, source="perf")
     pairs = {(caller, name.split("_")[3]) for stack in recording.stacks for name in stack
              for caller in stack if caller.startswith("run_")

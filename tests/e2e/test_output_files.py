@@ -11,7 +11,8 @@ import pytest
 
 from support.programs import compile_text
 from support.recording import load
-from support.running import AS_NOBODY, HOTSTACK, hotstack, need_root, run, started, wait_until
+from support.running import (AS_NOBODY, HOTSTACK, hotstack, need_root, run, started, unavailable,
+                             wait_until)
 from support.synthetic import example
 
 NOBODY = 65534
@@ -94,7 +95,7 @@ def test_extended_attributes_are_kept(folder):
     try:
         os.setxattr(out, "user.note", b"kept")
     except OSError:
-        pytest.skip("this file system has no extended attributes")
+        unavailable("this file system has no extended attributes")
     hotstack(*EXPORT, cwd=folder)
     assert os.getxattr(out, "user.note") == b"kept" and mode_of(out) == 0o660
     assert "main" in out.read_text()
@@ -161,7 +162,7 @@ def test_the_profile_of_a_running_process_may_go_to_standard_output(folder):
         result = hotstack("record", "-o", "/dev/stdout", "-p", target.pid, "-d", "0.05",
                           text=False, status=None)
     if result.returncode and b"goes there too" not in result.stderr:
-        pytest.skip(result.stderr.decode())
+        unavailable(result.stderr.decode())
     (folder / "out").write_bytes(result.stdout)
     assert load(folder / "out").info["complete"]
 

@@ -170,7 +170,7 @@ def test_a_stack_deeper_than_the_copy_is_marked_and_counted(tmp_path):
     assert recording.count("spend") == recording.count("[truncated]", "spend") > 0
     assert all(stack[0] == "[truncated]" for stack in recording.stacks if "spend" in stack)
     assert f"({recording.info['truncated']} truncated)" in recording.stderr
-    assert "add --source ptrace" in recording.stderr
+    assert re.search("To get them whole, .*--source (bpf|ptrace)", recording.stderr)
     with statistical():
         assert recording.count("spend") > 150
 

@@ -23,8 +23,8 @@ AS_NOBODY = (["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
              if os.geteuid() == 0 else [])
 
 # How hotstack words a lack of rights, of kernel support, or of an optional library.
-LACKS = re.compile("needs root|forbidden|seccomp|ptrace_scope|lockdown|locked down|freeze|"
-                   "does not describe its types|no perf events|built without", re.IGNORECASE)
+LACKS = re.compile("CAP_BPF|forbidden|seccomp|ptrace_scope|lockdown|can freeze|is not mounted|"
+                   "does not describe its types|no perf events|built without")
 VERIFIER_LOG = "BEGIN PROG LOAD LOG"  # as libbpf heads it
 OLDEST_BPF_KERNEL = (5, 19)
 
