@@ -81,7 +81,8 @@ HST_API hst_status hst_recording_new(const hst_record_options *options, hst_erro
 HST_API hst_status hst_recording_run(hst_recording *recording, hst_error *err);
 
 // Makes hst_recording_run return soon, or at once if it is yet to be called. The target runs on.
-// Safe from any thread, and from a signal handler.
+// Downloads from symbol servers get up to 2 s more. Safe from any thread, and from a signal
+// handler.
 HST_API void hst_recording_stop(hst_recording *recording);
 
 // The weight of the samples so far. Safe from any thread.

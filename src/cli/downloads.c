@@ -117,8 +117,8 @@ static void report_trouble(void *context, const char *server, enum download_trou
         [TROUBLE_TOO_LARGE] = "a file was larger than the limit",
         [TROUBLE_REFUSED] = "it answered with an error",
         [TROUBLE_BROKEN] = "the connection failed",
-        [TROUBLE_SILENT] = "it was silent, or too slow.\n"
-                           "With DEBUGINFOD_TIMEOUT=60, hotstack symbolize gives it a minute",
+        [TROUBLE_SILENT] = ("it was silent, or too slow.\n"
+                            "With DEBUGINFOD_TIMEOUT=60, hotstack symbolize gives it a minute"),
         [TROUBLE_CANNOT_STORE] = "its cache folder cannot be written",
         [TROUBLE_NO_RESOURCES] =
             "downloading needs more file descriptors or threads than are allowed",

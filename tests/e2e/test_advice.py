@@ -8,9 +8,10 @@ import subprocess
 import pytest
 
 from support.growing import samples_so_far
+from support.profile_file import Profile
 from support.programs import compile_program, compile_text
 from support.recording import load
-from support.running import HOTSTACK, need_root, need_source, run, started, wait_until
+from support.running import HOTSTACK, hotstack, need_root, need_source, run, started, wait_until
 
 SOURCES = ["bpf", "perf", "ptrace"]
 WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
@@ -95,6 +96,16 @@ def test_nor_for_a_program_that_has_no_build_id(tmp_path):
 
 def test_a_pipe_or_a_device_is_not_offered_for_viewing(tmp_path):
     assert "hotstack view" not in summary(tmp_path, "-o", os.devnull, "true")
+
+
+@pytest.mark.parametrize("kind, remedy", [(0, "(-g)"), (1, "the kernel"), (2, "jitdump")])
+def test_only_a_binary_gets_lines_by_being_built_with_them(tmp_path, kind, remedy):
+    profile = Profile()
+    module = profile.module("/missing")
+    profile.modules[module]["kind"] = kind
+    profile.sample([profile.frame("work", module=module)], 10)
+    listing = hotstack("annotate", profile.save(tmp_path / "a.hst")).stdout
+    assert remedy in listing and ("(-g)" in listing) == (kind == 0)
 
 
 MAPPER = """

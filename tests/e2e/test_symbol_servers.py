@@ -127,6 +127,7 @@ def test_earlier_rotated_files_get_the_names_too(target):
     assert_named()
 
 
+@pytest.mark.slow
 def test_bad_servers_are_given_up_once_and_named(target, monkeypatch):
     monkeypatch.delenv("DEBUGINFOD_TIMEOUT")
     copies = [shutil.copy(target.program, f"copy{n}") for n in range(3)]
@@ -265,6 +266,15 @@ def test_redirects_headers_and_the_cache(target, client):
     assert len(server.requests) == len(set(server.requests))
     assert server.headers[0]["X-Token"] == 'a "b" \\c'
     assert [path.read_bytes() for path in downloaded()] == [target.files[target.request]]
+
+
+def test_the_cache_is_that_of_debuginfods_own_client(target):
+    need("debuginfod-find")
+    with symbol_server("plain", target.files) as server:
+        hotstack("record", "-q", target.program, env=asking(server.url))
+        found = run("debuginfod-find", "debuginfo", target.program, env=asking(server.url)).stdout
+    assert server.requests.count(target.request) == 1
+    assert Path(found.strip()).read_bytes() == target.files[target.request]
 
 
 def test_what_goes_wrong_is_said_without_the_password(target, client):

@@ -188,6 +188,20 @@ static void print_file(struct listing *listing, const struct line_row *rows, siz
     print_context(listing, &source, &next, next + context);
 }
 
+static const char *why_no_lines(const struct profile *profile, uint32_t function)
+{
+    const struct profile_module *module =
+        &profile->modules.items[profile->functions.items[function].module];
+    if (module->kind == MODULE_KERNEL)
+        return ": hotstack reads none for the kernel";
+    if (module->kind == MODULE_GENERATED)
+        return ": for generated code, that takes a jitdump with lines";
+    // Such as [vdso], or the frames of an import, which no build of the user's would change.
+    if (module->kind == MODULE_NONE || profile_string(profile, module->name)[0] == '[')
+        return "";
+    return ": that takes debug information (-g)";
+}
+
 static void print_function(struct listing *listing, const struct flat_row *function,
                            const line_rows *all)
 {
@@ -217,7 +231,8 @@ static void print_function(struct listing *listing, const struct flat_row *funct
         print_file(listing, rows.items + start, end - start);
     }
     if (rows.count == 0) {
-        buffer_add_string(listing->out, "No lines are known: that takes debug information (-g).\n");
+        buffer_printf(listing->out, "No lines are known%s.\n",
+                      why_no_lines(listing->profile, function->key));
     } else if (unplaced.total) {
         listing_add_shares(listing, unplaced.self, unplaced.total);
         buffer_add_string(listing->out, "       [no line]\n");
