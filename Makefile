@@ -4,7 +4,8 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all setup demo test unit tools sanitize lint bench static windows macos package install clean help
 
-PYTEST = /usr/bin/python3 -m pytest -n 2
+# Many tests sleep, so it takes three workers to keep two processors busy.
+PYTEST = /usr/bin/python3 -m pytest -n 3
 PREFIX ?= /usr/local
 
 all: ## build build/hotstack and the libraries
