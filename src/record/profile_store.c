@@ -35,8 +35,6 @@ static hst_status publish(struct profile_store *store, hst_error *err)
 {
     hst_status status = output_file_publish(&store->file, true, err);
     profile_writer_set_stream(store->writer, store->file.stream);
-    if (status == HST_OK)
-        os_stream_identify(store->file.stream, &store->identity);
     return status;
 }
 
@@ -69,10 +67,12 @@ hst_status profile_store_rewrite(const struct profile *profile, FILE *from, cons
 // name.
 static hst_status settle(struct profile_store *store, const struct profile *profile, hst_error *err)
 {
+    struct os_file_identity ours;
     struct os_file_identity found;
     bool exists = os_file_identify(NULL, buffer_string(&store->path), &found);
+    // Not by device too, which Wine forgets for an open file that is renamed.
     bool is_ours =
-        exists && found.device == store->identity.device && found.inode == store->identity.inode;
+        exists && os_stream_identify(store->file.stream, &ours) && found.inode == ours.inode;
     if (exists && !is_ours)
         buffer_printf(&store->path, ".%u", (unsigned)os_process_id());
     if (!is_ours)

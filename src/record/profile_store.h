@@ -2,7 +2,6 @@
 // written.
 #pragma once
 
-#include "os/file.h"
 #include "os/output_file.h"
 #include "record/recorder.h"
 
@@ -10,7 +9,6 @@
 struct profile_store {
     struct buffer path;
     struct output_file file;
-    struct os_file_identity identity; // once it has its name
     struct profile_writer *writer;
     VECTOR(struct profile_sample) totals; // one for each stack and state, under its first thread
     struct map total_index;
