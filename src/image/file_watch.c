@@ -13,7 +13,8 @@
 #define WHOLE_SECOND_STAMP_LAG_NS (2 * NS_PER_SECOND)
 
 // Reading the build id needs no system call, but misses a change that has been undone since the
-// sample, and two builds that were given one id. So a file that is being worked on is looked at too.
+// sample, and two builds that were given one id. So a file that is being worked on is looked at
+// too.
 #define WORKED_ON_NS (3600 * NS_PER_SECOND)
 #define OLD_SAMPLE_NS (NS_PER_MS / 2)
 #define LONGEST_CHECK_INTERVAL_NS (50 * NS_PER_MS)
@@ -31,6 +32,8 @@ struct file_watch {
     uint64_t hash;              // if there is neither a copy nor a build id
     uint64_t settled_ns;
     bool is_worked_on;
+    bool sought_hold; // that waits for the first sample
+    atomic_int held;
     _Atomic uint64_t checked_ns;      // when the file was last found the same
     _Atomic uint64_t probed_ns;       // the same, by its build id alone
     _Atomic uint64_t next_compare_ns; // for a file with no name
@@ -88,6 +91,7 @@ static bool start_watch(struct image *image, struct bytes live)
         return false;
     *watch = (struct file_watch){
         .live = live,
+        .held = OS_NOT_HELD,
         .live_build_id = find_live_build_id(image, live),
         .settled_ns = file_settled_ns(&image->mapping.identity),
         .is_worked_on =
@@ -125,6 +129,12 @@ struct image *file_watch_open(struct watched_file *file)
     return NULL;
 }
 
+void file_watch_close(struct image *image)
+{
+    if (image->watch)
+        os_file_let_go(image->watch->held);
+}
+
 static bool has_same_build_id(const struct image *image)
 {
     struct bytes id = image->watch->live_build_id;
@@ -141,20 +151,34 @@ static bool has_same_contents(const struct image *image, uint64_t now_ns)
     return watch->live_build_id.size || hash_contents(image) == watch->hash;
 }
 
+static bool is_same_version(const struct os_file_identity *a, const struct os_file_identity *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+// False if the path leads elsewhere. Losing a name moves the change time, so while that stands, the
+// path need not be followed.
+static bool identify_by_name(const struct image *image, struct os_file_identity *now)
+{
+    const struct os_file_identity *then = &image->mapping.identity;
+    if (!image->watch->is_nameless && os_file_identify_held(image->watch->held, now) &&
+        is_same_version(now, then))
+        return true;
+    return os_file_identify(image->view, image->path, now) && now->device == then->device &&
+           now->inode == then->inode;
+}
+
 static bool is_same_file(const struct image *image, uint64_t now_ns)
 {
     struct file_watch *watch = image->watch;
-    const struct os_file_identity *then = &image->mapping.identity;
+    if (watch->is_nameless && now_ns < watch->next_compare_ns)
+        return true;
     struct os_file_identity now;
-    bool had_name = !watch->is_nameless;
-    if (!os_file_identify(image->view, image->path, &now) || now.device != then->device ||
-        now.inode != then->inode) {
-        watch->is_nameless = true;
-        return (!had_name && now_ns < watch->next_compare_ns) || has_same_contents(image, now_ns);
-    }
-    watch->is_nameless = false;
-    if (now.size != then->size || now.modified_ns != then->modified_ns ||
-        now.changed_ns != then->changed_ns)
+    bool has_name = identify_by_name(image, &now);
+    watch->is_nameless = !has_name;
+    if (!has_name)
+        return has_same_contents(image, now_ns);
+    if (!is_same_version(&now, &image->mapping.identity))
         return false;
     // A file server's clock may be far ahead of ours.
     bool may_share_stamp =
@@ -186,10 +210,14 @@ bool file_watch_check_sample(const struct image *image, uint64_t time_ns)
     if (watch->checked_ns > time_ns || watch->probed_ns > time_ns)
         return true;
     uint64_t now_ns = os_now_ns();
-    bool is_due = now_ns > time_ns + OLD_SAMPLE_NS ||
-                  now_ns > watch->checked_ns + LONGEST_CHECK_INTERVAL_NS;
-    if (!watch->live_build_id.size || watch->has_changed || (watch->is_worked_on && is_due))
+    bool is_due =
+        now_ns > time_ns + OLD_SAMPLE_NS || now_ns > watch->checked_ns + LONGEST_CHECK_INTERVAL_NS;
+    if (!watch->live_build_id.size || watch->has_changed || (watch->is_worked_on && is_due)) {
+        if (!watch->sought_hold)
+            watch->held = os_file_hold(image->view, image->path);
+        watch->sought_hold = true;
         return file_watch_check(image, time_ns);
+    }
     if (has_same_build_id(image))
         watch->probed_ns = now_ns;
     else

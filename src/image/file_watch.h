@@ -18,6 +18,7 @@ struct watched_file {
 
 // Takes over the mapping. NULL if the file holds no image there.
 struct image *file_watch_open(struct watched_file *file);
+void file_watch_close(struct image *image); // for image_release
 
 // The time by which the file's last change had happened, given the coarseness of its time stamps.
 // It may lie ahead.
@@ -26,7 +27,8 @@ uint64_t file_settled_ns(const struct os_file_identity *identity);
 // Looks at the file, unless that has been done since `time_ns`. True if it was still the same then.
 bool file_watch_check(const struct image *image, uint64_t time_ns);
 
-// The same by the cheapest sufficient look, for code that was sampled at that time.
+// The same by the cheapest sufficient look, for code that was sampled at that time. Only one thread
+// may call this.
 bool file_watch_check_sample(const struct image *image, uint64_t time_ns);
 
 // True if what has been read from the image up to now is of the build that was opened.

@@ -37,6 +37,7 @@ void image_release(struct image *image)
 {
     if (!image || --image->references > 0)
         return;
+    file_watch_close(image);
     vector_fini(&image->sections);
     vector_fini(&image->segments);
     os_file_unmap(&image->mapping);

@@ -42,6 +42,13 @@ hst_status os_file_map(struct os_view *view, const char *path, hst_error *err,
 bool os_file_identify(struct os_view *view, const char *path, struct os_file_identity *identity);
 void os_file_unmap(struct os_mapping *mapping);
 
+// Holds a file open, so that it can be identified often and cheaply, whatever becomes of its name.
+// Gives OS_NOT_HELD on failure, when descriptors are scarce, and always on Windows.
+enum { OS_NOT_HELD = -1 };
+int os_file_hold(struct os_view *view, const char *path);
+bool os_file_identify_held(int held, struct os_file_identity *identity);
+void os_file_let_go(int held); // this and the one above accept OS_NOT_HELD
+
 // Drops these mapped bytes from our resident memory. They still read the same.
 void os_file_forget(struct bytes mapped);
 

@@ -28,6 +28,11 @@ static bool post(const struct code_context *context, struct message message)
     return context->outlet.post(context->outlet.context, message, NULL);
 }
 
+static const char *path_of(const struct module_event *module)
+{
+    return module->path || !module->image ? module->path : module->image->path;
+}
+
 static bool place(const struct code_context *context, const struct module_event *module,
                   struct code_region *region)
 {
@@ -39,7 +44,7 @@ static bool place(const struct code_context *context, const struct module_event 
     if (!is_new)
         return true;
     struct message message = { .kind = MESSAGE_MODULE };
-    message.text = module->path ? module->path : module->image->path;
+    message.text = path_of(module);
     message.module =
         (struct module_message){ module->image, module->build_id, module->was_overwritten };
     return post(context, message);
@@ -152,8 +157,7 @@ static bool map_image(const struct code_context *context, const struct module_ev
     take_bias_of_twin(&code->map, module->image, &region);
     if (module->known_from_ns <= context->now_ns)
         return install(context, region);
-    if (is_new_mapping &&
-        !withhold(context, region, module->path ? module->path : module->image->path))
+    if (is_new_mapping && !withhold(context, region, path_of(module)))
         return false;
     if (code->awaited.count == MAX_AWAITED)
         return doubt_range(code, region.start_addr, region.end_addr);

@@ -98,7 +98,8 @@ def test_a_library_inside_another_file(tmp_path, loader, library, container, sou
     address = next(int(value, 16) for value, _, name in symbols if name == "count_down")
     offset = path.read_bytes().index(library.read_bytes()) + address
     within = offset % mmap.PAGESIZE
-    recording = profile(tmp_path, source, start, loader, path, offset - within, within + 256, within)
+    recording = profile(tmp_path, source, start, loader, path, offset - within, within + 256,
+                        within)
     assert recording.count("wrong_name") == 0
     with statistical():
         assert recording.share("_start", "main", "call_in", "count_down") > 60
@@ -116,6 +117,7 @@ def test_an_ordinary_user_names_a_library_from_a_memfd(tmp_path, loader, library
     ("bpf", "attach"), ("perf", "launch"), ("ptrace", "launch"),
 ])
 def test_a_flood_of_mappings_costs_few_samples(tmp_path, source, start):
-    recording = profile(tmp_path, source, start, compile_program("mappings/flood.c", tmp_path), 7000)
+    program = compile_program("mappings/flood.c", tmp_path)
+    recording = profile(tmp_path, source, start, program, 7000)
     with statistical():
         assert recording.count("_start", "main", "after_flood") > 50

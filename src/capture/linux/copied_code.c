@@ -41,7 +41,7 @@ static size_t end_of_relocation(const struct comparison *pair, size_t offset)
 
 static bool matches(const struct comparison *pair, size_t start, size_t end)
 {
-    if (end > pair->memory.size)
+    if (end > pair->memory.size || !pair->file.data)
         return false;
     if (memcmp(pair->memory.data + start, pair->file.data + start, end - start) == 0)
         return true;

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "os/posix/map_guard.h"
@@ -78,6 +79,34 @@ bool os_file_identify(struct os_view *view, const char *path, struct os_file_ide
     close(fd);
     *identity = identity_of(&status);
     return true;
+}
+
+int os_file_hold(struct os_view *view, const char *path)
+{
+    enum { USABLE_FRACTION = 4 }; // of the limit on descriptors
+    struct stat status;
+    struct rlimit limit;
+    int fd = os_view_open_regular(view, path, &status);
+    if (fd >= 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        (rlim_t)fd < limit.rlim_cur / USABLE_FRACTION)
+        return fd;
+    os_file_let_go(fd);
+    return OS_NOT_HELD;
+}
+
+bool os_file_identify_held(int held, struct os_file_identity *identity)
+{
+    struct stat status;
+    if (held < 0 || fstat(held, &status) != 0)
+        return false;
+    *identity = identity_of(&status);
+    return true;
+}
+
+void os_file_let_go(int held)
+{
+    if (held >= 0)
+        close(held);
 }
 
 static FILE *stream_of(int fd, const char *mode)

@@ -143,6 +143,26 @@ void os_file_forget(struct bytes mapped)
         VirtualUnlock((void *)mapped.data, mapped.size);
 }
 
+// A mapped program cannot be written over here, so nothing needs watching.
+int os_file_hold(struct os_view *view, const char *path)
+{
+    (void)view;
+    (void)path;
+    return OS_NOT_HELD;
+}
+
+bool os_file_identify_held(int held, struct os_file_identity *identity)
+{
+    (void)held;
+    (void)identity;
+    return false;
+}
+
+void os_file_let_go(int held)
+{
+    (void)held;
+}
+
 bool os_file_identify(struct os_view *view, const char *path, struct os_file_identity *identity)
 {
     (void)view;
