@@ -1,67 +1,16 @@
-"""The bpf and perf sources on Debian's x86-64 kernel. The file `init` makes the recordings."""
-
-import os
-import re
-import shutil
-import tarfile
-from pathlib import Path
+"""The sources on Debian's x86-64 kernels. The file sources.sh makes the recordings."""
 
 import pytest
 
-from support import HOTSTACK, load, need, run
-from support.scenes import built, scene
-
-RATE = 499
-
-
-def add_program(root, program):
-    shutil.copy(program, root / "bin")
-    for library in re.findall(r"(/\S+) \(0x", run("ldd", program).stdout):
-        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, root / library[1:])
-
-
-def make_initramfs(root, packages):
-    for name in ("bin", "dev", "etc", "out", "proc", "sys", "tmp"):
-        (root / name).mkdir(parents=True)
-    shutil.copy(next(packages.glob("**/bin/busybox")), root / "bin")
-    (root / "bin/sh").symlink_to("busybox")
-    shutil.copy(Path(__file__).with_name("init"), root)
-    for program in (HOTSTACK, built("spin.c"), built("hold_event.c"),
-                    *scene("stacks"), *scene("tasks"), *scene("waits")):
-        add_program(root, program)
-    run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 > ../initramfs", cwd=root)
-    return root.with_name("initramfs")
-
-
-@pytest.fixture(scope="module")
-def results(tmp_path_factory):
-    need("qemu-system-x86_64", "cpio")
-    if "HOTSTACK_GUEST_ROOT" not in os.environ:
-        pytest.skip("run this by tests/guest/run, which fetches the kernel")
-    packages, folder = Path(os.environ["HOTSTACK_GUEST_ROOT"]), tmp_path_factory.mktemp("guest")
-    console = run("qemu-system-x86_64", "-cpu", "Nehalem", "-smp", "2", "-m", "512", "-nic", "none",
-                  "-display", "none", "-no-reboot", "-serial", "stdio",
-                  "-serial", f"file:{folder}/out.tar",
-                  "-kernel", next(packages.glob("boot/vmlinuz-*")),
-                  "-initrd", make_initramfs(folder / "root", packages),
-                  "-append", "console=ttyS0 quiet panic=-1 mitigations=off maxcpus=1",
-                  timeout=500).stdout
-    assert (folder / "out.tar").stat().st_size, console
-    with tarfile.open(folder / "out.tar") as archive:
-        archive.extractall(folder / "out")
-    return folder / "out"
-
+from guest.machine import RATE, boot, taken
+from support.privilege import assert_no_privilege_leaked
 
 pytestmark = pytest.mark.timeout(600)
 
 
-def taken(results, name, *filters):
-    stderr = (results / f"{name}.err").read_text()
-    assert (results / f"{name}.hst").exists(), stderr
-    recording = load(results / f"{name}.hst", *filters)
-    recording.stdout, recording.stderr = (results / f"{name}.out").read_text(), stderr
-    return recording
+@pytest.fixture(scope="module", params=["default", "6.12"])
+def results(request, tmp_path_factory):
+    return boot(tmp_path_factory.mktemp("guest"), request.param, "sources", processors=2)
 
 
 def test_bpf_loads_and_gives_the_right_shares(results):
@@ -92,7 +41,8 @@ def test_waits(results, name, source):
     assert recording.info["source"] == source
     seconds = dict(line.split() for line in recording.stdout.splitlines())
     for waiter in ("on_lock", "on_pipe", "on_epoll"):
-        assert recording.count(waiter) == pytest.approx(float(seconds[waiter]) * RATE, rel=0.25)
+        timed = recording.count(waiter) - recording.count(waiter, "printf")
+        assert timed == pytest.approx(float(seconds[waiter]) * RATE, rel=0.25)
 
 
 @pytest.mark.parametrize("source", ["bpf", "perf"])
@@ -112,6 +62,21 @@ def test_debians_own_setting_leaves_an_ordinary_user_ptrace(results):
     recording = taken(results, "stock")
     assert recording.info["source"] == "ptrace"
     assert "perf_event_paranoid is 3" in recording.stderr
+
+
+@pytest.mark.parametrize("name, source", [
+    ("perfmon-bpf", "bpf"), ("perfmon-perf", "perf"), ("perfmon-ptrace", "ptrace"),
+    ("perfmon-stock", "ptrace"), ("admin-bpf", "bpf"), ("admin-perf", "perf")])
+def test_file_capabilities(results, name, source):
+    recording = taken(results, name)
+    assert recording.info["source"] == source
+    assert_no_privilege_leaked(recording.stdout)
+    assert recording.count("main", "heavy") == recording.count("heavy") > 10
+
+
+def test_debians_own_setting_asks_for_the_capability_that_works(results):
+    for name in ("stock", "perfmon-stock"):
+        assert "2 or less, or CAP_SYS_ADMIN" in taken(results, name).stderr
 
 
 def test_little_locked_memory_shortens_the_copy_and_says_so(results):
