@@ -125,8 +125,8 @@ void stop_loop_cancel(struct stop_loop *loop, struct stop_thread *thread);
 // Emits each thread's wait up to when it was last seen in place.
 void stop_loop_emit_waits(struct stop_loop *loop);
 
-// Stops the loop's clock, and gives its reading. A thread that is collected later has not moved since
-// it was asked to stop, so its stack still counts, for its time up to now.
+// Stops the loop's clock, and gives its reading. A thread that is collected later has not moved
+// since it was asked to stop, so its stack still counts, for its time up to now.
 uint64_t stop_loop_end(struct stop_loop *loop);
 
 // Emits every wait that is still open, when sampling ends.

@@ -410,12 +410,18 @@ static int free_system(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(deadlines_do_not_drift),         TEST(late_ticks_weigh_more),
-        TEST(short_bursts_keep_their_time),   TEST(sleepers_are_left_alone),
-        TEST(slow_copies_lower_the_rate),     TEST(slow_copies_do_not_keep_step_with_a_loop),
-        TEST(coarse_clock_keeps_the_rate),    TEST(wall_peeks_once_at_a_sleeper),
-        TEST(wall_adds_up_on_a_busy_machine), TEST(wall_ignores_the_echo_of_its_stops),
-        TEST(wall_works_with_a_coarse_clock), TEST(unreadable_threads_resume_and_count),
+        TEST(deadlines_do_not_drift),
+        TEST(late_ticks_weigh_more),
+        TEST(short_bursts_keep_their_time),
+        TEST(sleepers_are_left_alone),
+        TEST(slow_copies_lower_the_rate),
+        TEST(slow_copies_do_not_keep_step_with_a_loop),
+        TEST(coarse_clock_keeps_the_rate),
+        TEST(wall_peeks_once_at_a_sleeper),
+        TEST(wall_adds_up_on_a_busy_machine),
+        TEST(wall_ignores_the_echo_of_its_stops),
+        TEST(wall_works_with_a_coarse_clock),
+        TEST(unreadable_threads_resume_and_count),
         TEST(ticks_do_not_keep_step_with_a_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
