@@ -50,6 +50,12 @@ def test_threads(tmp_path):
         assert recording.count("in_crowd") == pytest.approx(3 * 1.5 * RATE, rel=0.35)
 
 
+def test_an_attach_after_the_main_thread_has_exited(tmp_path):
+    crowd = shlex.join(map(str, scene("tasks", "crowd", 2, 60)))
+    start = f"{crowd} >/dev/null 2>&1 & pid=$!\nuntil grep -q ') Z' /proc/$pid/stat; do :; done"
+    assert_whole(record(tmp_path, "-d", "2", before=start), "in_crowd", "start_thread")
+
+
 def test_a_child_and_an_exec(tmp_path):
     spin = built("spin.c")
     recording = record(tmp_path, "sh", "-c", '"$0" 1; exec "$@"', spin,

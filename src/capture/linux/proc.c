@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@ enum {
     PATH_SIZE = 96,
     STAT_SIZE = 1024,
     AUXILIARY_VECTOR_SIZE = 1024,
+    MAX_IDS_TRIED = 1024,
     USUAL_STATUS_SIZE = 4096,
     MAX_LIST_FILE_SIZE = 16 << 20,
     EXITING_FLAG = 0x00000004,       // PF_EXITING
@@ -324,11 +326,31 @@ bool proc_list_processes(id_list *ids)
     return list_ids("/proc", ids);
 }
 
+// gVisor cannot list the threads of a process whose main thread has exited. It hands out ids in
+// order, so the next ones are tried, with a signal of 0 that sends nothing.
+static bool search_for_threads(uint32_t pid, id_list *ids)
+{
+    struct proc_stat stat;
+    if (!proc_read_stat(pid, 0, &stat) || stat.state != 'Z')
+        return false;
+    uint32_t left = stat.thread_count;
+    for (uint32_t tid = pid; left > 0 && tid - pid < MAX_IDS_TRIED; tid++) {
+        if (tid != pid && syscall(SYS_tgkill, pid, tid, 0) != 0)
+            continue;
+        if (!vector_append(ids, tid))
+            return false;
+        left--;
+    }
+    return left == 0;
+}
+
 bool proc_list_threads(uint32_t pid, id_list *ids)
 {
     char path[PATH_SIZE];
     snprintf(path, sizeof path, "/proc/%" PRIu32 "/task", pid);
-    return list_ids(path, ids);
+    size_t count = ids->count;
+    bool done = list_ids(path, ids);
+    return ids->count > count ? done : search_for_threads(pid, ids);
 }
 
 // False only when memory runs out: the thread may well have gone.
