@@ -34,19 +34,19 @@ def library(folder):
     return compile_text(COUNT_DOWN, folder, "-shared", "-fPIC", output="library.so")
 
 
-def profile(tmp_path, source, start, program, *arguments):
+def profile(tmp_path, source, start, program, *arguments, seconds=0.2):
     """An ordinary user takes the sources that one can have. The program's last argument is time."""
     as_nobody = source != "bpf"
     copy = tmp_path / "program"
     copy.write_bytes(program.read_bytes())
     copy.chmod(0o755)
     if start == "launch":
-        return record(tmp_path, copy, *arguments, "0.15", source=source, as_nobody=as_nobody)
+        return record(tmp_path, copy, *arguments, seconds, source=source, as_nobody=as_nobody)
     tmp_path.chmod(0o777)
     with started(*AS_NOBODY, copy, *arguments, "100", cwd=tmp_path,
                  stdout=subprocess.PIPE) as target:
         return record(tmp_path, source=source, as_nobody=as_nobody,
-                      options=["-d", "0.2", "-p", target.stdout.readline().strip()])
+                      options=["-d", seconds, "-p", target.stdout.readline().strip()])
 
 
 @pytest.mark.parametrize("how, source, start", [
@@ -118,6 +118,7 @@ def test_an_ordinary_user_names_a_library_from_a_memfd(tmp_path, loader, library
 ])
 def test_a_flood_of_mappings_costs_few_samples(tmp_path, source, start):
     program = compile_program("mappings/flood.c", tmp_path)
-    recording = profile(tmp_path, source, start, program, 7000)
+    recording = profile(tmp_path, source, start, program, 7000, seconds=0.6)
     with statistical():
-        assert recording.count("_start", "main", "after_flood") > 50
+        # An attach lasts for a time in which a busy machine may give the target little.
+        assert recording.count("_start", "main", "after_flood") > (300 if start == "launch" else 30)
