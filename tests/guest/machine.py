@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import HOTSTACK, load, need, run
+from support import HOTSTACK, load, need, run, unavailable
 from support.privilege import setcap
 from support.scenes import built, scene
 
@@ -43,7 +43,7 @@ def boot(folder, kernel, scenes, processors):
         pytest.skip("run this by tests/guest/run, which fetches the kernels")
     packages = Path(os.environ["HOTSTACK_GUEST_ROOTS"], kernel)
     if not packages.exists():
-        pytest.skip(f"apt does not offer Debian's {kernel} kernel")
+        unavailable(f"apt does not offer Debian's {kernel} kernel")
     console = run("qemu-system-x86_64", "-cpu", "Nehalem", "-smp", processors, "-m", "768",
                   "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
                   "-serial", f"file:{folder}/out.tar",
