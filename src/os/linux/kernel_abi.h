@@ -60,6 +60,9 @@ struct open_how {
 #ifndef BPF_PROG_TYPE_RAW_TRACEPOINT
 #define BPF_PROG_TYPE_RAW_TRACEPOINT 17
 #endif
+#ifndef BPF_FUNC_probe_read_kernel
+#define BPF_FUNC_probe_read_kernel 113
+#endif
 #ifndef BPF_TRACE_ITER
 #define BPF_TRACE_ITER 28
 #endif
