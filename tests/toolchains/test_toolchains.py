@@ -58,7 +58,9 @@ def test_old_headers_do_not_hold_back_a_newer_kernel(tmp_path):
 
 def test_our_kernel_constants_are_those_of_new_headers(tmp_path):
     header = (ROOT / "src/os/linux/kernel_abi.h").read_text()
-    constants = re.findall(r"^#define (\w+) (.+)", header, re.MULTILINE)
+    # Those outside any condition have names of our own, and are newer than Debian's headers.
+    conditional = "".join(re.findall(r"^#if.*?^#endif", header, re.MULTILINE | re.DOTALL))
+    constants = re.findall(r"^#define (\w+) (.+)", conditional, re.MULTILINE)
     assert len(constants) > 10
     includes = re.findall(r"^#include <.+>", header, re.MULTILINE)
     checks = [f'_Static_assert({name} == ({value}), "{name}");' for name, value in constants]
