@@ -74,8 +74,8 @@ static hst_status open_destination(struct output_file *file, hst_error *err)
         if (errno != EPERM)
             return fail_to_write(file->name, errno, err);
         return hst_fail(err, HST_DENIED,
-                        "cannot write %s: it is another user's link to %s, which is not theirs; "
-                        "remove it, or choose another name",
+                        "cannot write %s: it is another user's link to %s, which may not be "
+                        "theirs; remove it, or choose another name",
                         file->name, buffer_string(&file->path));
     }
     const char *path = buffer_string(&file->path);

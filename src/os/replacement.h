@@ -7,7 +7,7 @@
 #include "os/file.h"
 
 // Adds the path that `path` leads to through symbolic links; the file there need not exist. Fails
-// with EPERM at a link that one user has aimed at what belongs to another.
+// with EPERM at another user's link that leads, or could be made to lead, to what is not theirs.
 bool os_path_follow(const char *path, struct buffer *out);
 
 // True for /dev/stdout and its kin, which stand for whatever a process has open.

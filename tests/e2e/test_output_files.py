@@ -141,6 +141,45 @@ def test_another_users_link_does_not_lead_root_to_its_own_files(folder, command,
     hotstack(*command.split(), cwd=folder)
 
 
+def link_of_nobody(link, destination):
+    link.symlink_to(destination)
+    os.lchown(link, NOBODY, NOBODY)
+
+
+@pytest.mark.parametrize("detour", ["/proc/..", "/dev/fd/../../.."])
+def test_another_users_link_is_checked_on_a_path_through_proc(folder, detour):
+    need_root("to make a link that another user owns")
+    precious = earlier(folder / "precious")
+    link_of_nobody(folder / "step", precious)
+    link_of_nobody(folder / "out", f"{detour}{folder}/step")
+    for name in ["out", f"{detour}{folder}/step"]:
+        assert "another user's link" in hotstack(*EXPORT[:-1], name, cwd=folder, status=2).stderr
+    assert precious.read_text() == "earlier"
+
+
+def test_another_users_link_does_not_lead_to_a_file_that_they_only_read(folder):
+    need_root("to make a link that another user owns")
+    precious = earlier(folder / "precious")
+    with precious.open() as file, started(*AS_NOBODY, "sleep", "100", stdin=file) as reader:
+        descriptor = f"/proc/{reader.pid}/fd/0"
+        wait_until(lambda: os.lstat(descriptor).st_uid == NOBODY, "the change of user")
+        link_of_nobody(folder / "out", descriptor)
+        assert "another user's link" in hotstack(*EXPORT, cwd=folder, status=2).stderr
+    assert precious.read_text() == "earlier"
+
+
+def test_another_users_link_does_not_lead_through_a_folder_that_they_can_swap(folder):
+    need_root("to make a link that another user owns")
+    (folder / "home/inner").mkdir(parents=True)
+    for path in ["home", "home/inner"]:
+        os.chown(folder / path, NOBODY, NOBODY)
+    link_of_nobody(folder / "out", "home/inner/new")
+    assert "another user's link" in hotstack(*EXPORT, cwd=folder, status=2).stderr
+    link_of_nobody(folder / "home/inner/out", "new")
+    hotstack(*EXPORT[:-1], "home/inner/out", cwd=folder)
+    assert "main" in (folder / "home/inner/new").read_text()
+
+
 def test_a_file_planted_in_a_shared_folder_does_not_get_the_output(folder):
     need_root("to make a file that another user owns")
     folder.chmod(0o1777)

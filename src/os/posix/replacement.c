@@ -3,11 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "os/posix/replacement.h"
 
 enum { MAX_LINKS = 40, PERMISSION_BITS = S_IRWXU | S_IRWXG | S_IRWXO };
@@ -34,32 +34,73 @@ static bool describe_folder(const char *path, struct stat *status)
 
 bool os_path_is_descriptor(const char *path)
 {
-    return text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/") ||
-           text_starts_with(path, "/proc/");
+    static const char *const patterns[] = { "/dev/std*", "/dev/fd/*", "/proc/*/fd/*",
+                                            "/proc/*/task/*/fd/*" };
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        if (fnmatch(patterns[i], path, FNM_PATHNAME) == 0)
+            return true;
+    }
+    return false;
 }
 
-// Another user's link may lead only to what that user could have written anyway. Otherwise a link
-// planted in /tmp, or by a target, would have root write over any file.
-static bool may_follow(uid_t link_owner, const char *destination)
+static bool is_trusted(uid_t user)
+{
+    return user == 0 || user == geteuid();
+}
+
+// False if another user could make the name lead elsewhere.
+static bool is_fixed(const char *path)
+{
+    struct stat entry;
+    struct stat folder;
+    if (lstat(path, &entry) != 0 || !describe_folder(path, &folder) || !is_trusted(folder.st_uid))
+        return false;
+    if (folder.st_mode & (S_IWGRP | S_IWOTH))
+        return (folder.st_mode & S_ISVTX) && is_trusted(entry.st_uid);
+    return !S_ISLNK(entry.st_mode) || is_trusted(entry.st_uid);
+}
+
+// Looks at each folder that the path names after `start`.
+static bool has_fixed_folders(const char *path, size_t start)
+{
+    struct buffer folder = { 0 };
+    bool fixed = true;
+    for (const char *end = path + start; fixed && (end = strchr(end + 1, '/')) != NULL;) {
+        folder.size = 0;
+        buffer_add(&folder, path, (size_t)(end - path));
+        fixed = is_fixed(buffer_string(&folder));
+    }
+    buffer_fini(&folder);
+    return fixed;
+}
+
+// Another user's link may lead only to what that user could have written anyway, and by a way that
+// stays the same until we write. Otherwise a link planted in /tmp, or by a target, would have root
+// write over any file. The link's own text begins at `start`.
+static bool may_follow(uid_t link_owner, const char *destination, size_t start)
 {
     struct stat status;
-    if (link_owner == 0 || link_owner == geteuid())
+    if (is_trusted(link_owner))
         return true;
-    if (lstat(destination, &status) != 0 && !describe_folder(destination, &status))
-        return true; // nothing can be written there
-    return status.st_uid == link_owner;
+    return has_fixed_folders(destination, start) &&
+           (lstat(destination, &status) == 0 || describe_folder(destination, &status)) &&
+           status.st_uid == link_owner;
 }
 
 // Replaces the path of a link with that of its destination.
-static bool follow_link(struct buffer *path)
+static bool follow_link(struct buffer *path, uid_t link_owner)
 {
     char destination[PATH_MAX];
     ssize_t length = readlink(buffer_string(path), destination, sizeof destination);
     if (length <= 0)
         return false;
-    path->size = destination[0] == '/' ? 0 : folder_length(buffer_string(path));
+    size_t start = destination[0] == '/' ? 0 : folder_length(buffer_string(path));
+    path->size = start;
     buffer_add(path, destination, (size_t)length);
-    return true;
+    if (path->failed || may_follow(link_owner, buffer_string(path), start))
+        return true;
+    errno = EPERM;
+    return false;
 }
 
 bool os_path_follow(const char *path, struct buffer *out)
@@ -70,12 +111,8 @@ bool os_path_follow(const char *path, struct buffer *out)
         const char *current = buffer_string(out);
         if (os_path_is_descriptor(current) || lstat(current, &link) != 0 || !S_ISLNK(link.st_mode))
             return true;
-        if (!follow_link(out))
+        if (!follow_link(out, link.st_uid))
             return false;
-        if (!may_follow(link.st_uid, buffer_string(out))) {
-            errno = EPERM;
-            return false;
-        }
     }
     errno = ELOOP;
     return false;
