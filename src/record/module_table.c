@@ -127,16 +127,17 @@ bool module_table_close_idle(struct module_table *table, uint64_t now_ns,
     bool ok = true;
     for (size_t i = 0; ok && i < table->by_image.capacity; i++) {
         const struct map_slot *slot = &table->by_image.slots[i];
-        uint64_t used_ns = slot->used ? table->modules.items[slot->value].used_ns : now_ns;
-        if (used_ns + IDLE_NS < now_ns)
-            ok = vector_append(&idle, (struct idle_module){ used_ns, slot->value });
+        if (!slot->used)
+            continue;
+        const struct known_module *module = &table->modules.items[slot->value];
+        if (module->used_ns + IDLE_NS < now_ns && !rule_search_is_running(&module->rule_search))
+            ok = vector_append(&idle, (struct idle_module){ module->used_ns, slot->value });
     }
     vector_sort(&idle, compare_newest_first);
     for (size_t i = MOST_IDLE_MODULES; i < idle.count; i++) {
         struct known_module *module = &table->modules.items[idle.items[i].index];
         map_remove(&table->by_image, (uintptr_t)module->image);
-        unwind_table_free(module->unwind);
-        *module = (struct known_module){ 0 };
+        close_module(module);
         on_close(context, FIRST_FILE_MODULE + idle.items[i].index);
     }
     vector_fini(&idle);
