@@ -75,6 +75,10 @@ struct source_type {
     // Ends sampling, emits what remains (waits that are still open too) and lets the target run on.
     void (*stop)(struct source *source);
 
+    // May be NULL. After `stop`, for a caller that is busy for long: lets go of each thread that
+    // has only now obeyed a request to stop.
+    void (*release_threads)(struct source *source);
+
     // After `stop`: waits up to `duration_ns` for the launched command, and updates `state`.
     void (*wait)(struct source *source, uint64_t duration_ns);
 

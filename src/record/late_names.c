@@ -28,11 +28,19 @@ bool late_names_take(struct late_names *late, struct namer *namer)
     return namer_take_downloads(namer);
 }
 
-bool late_names_await(struct late_names *late, struct namer *namer)
+// The target must not wait with us.
+static void release_threads(void *context)
+{
+    struct source *source = context;
+    if (source && source->type->release_threads)
+        source->type->release_threads(source);
+}
+
+bool late_names_await(struct late_names *late, struct namer *namer, struct source *source)
 {
     // A debug file may ask for another, which holds what it has in common with others.
     while (late_names_are_due(late)) {
-        downloads_wait(late->downloads);
+        downloads_wait(late->downloads, release_threads, source);
         if (!late_names_take(late, namer))
             return false;
     }

@@ -2,6 +2,7 @@
 // download until the samples are in the file. For the recorder's thread, or once that has ended.
 #pragma once
 
+#include "capture/source.h"
 #include "os/file.h"
 #include "record/namer.h"
 
@@ -25,8 +26,8 @@ bool late_names_are_due(struct late_names *late);
 // Gives the namer's profile what has arrived. False when memory runs out.
 bool late_names_take(struct late_names *late, struct namer *namer);
 
-// The same after waiting for all that can still come.
-bool late_names_await(struct late_names *late, struct namer *namer);
+// The same after waiting for all that can still come. `source` has stopped, and may be NULL.
+bool late_names_await(struct late_names *late, struct namer *namer, struct source *source);
 
 // If names are due, the file will be written again with them.
 void late_names_note_file(struct late_names *late, const char *path);

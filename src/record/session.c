@@ -293,13 +293,13 @@ static hst_status save(struct session *session, hst_error *err)
     if (status != HST_OK)
         return status;
     struct session_result *result = session->result;
-    const struct source *source = session->run.source;
+    struct source *source = session->run.source;
     int exit_status = source ? source->state.exit_status : result->exit_status;
     finished.profile->info.exit_status = (uint32_t)exit_status;
     result->profile = finished.profile;
     memcpy(result->ends, recorder_counts(session->recorder)->ends, sizeof result->ends);
     memcpy(result->losses, recorder_counts(session->recorder)->losses, sizeof result->losses);
-    return session_output_finish(session->output, finished, err, result);
+    return session_output_finish(session->output, finished, source, err, result);
 }
 
 static hst_status check_options(const struct session_options *options, hst_error *err)
@@ -327,6 +327,7 @@ static hst_status prepare(struct session *session, hst_error *err)
         return status;
 
     session->capture = options->capture;
+    session->capture.exits_after &= options->repeat <= 1; // or else another run may follow
     session->capture.images = &session->images;
     session->capture.sink = (struct event_sink){ emit, session };
     if (session->capture.rate_hz == 0)

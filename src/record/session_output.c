@@ -343,22 +343,23 @@ void session_output_on_cut(void *context, struct finished_profile finished)
 
 // The file is complete before the wait, so that no way of ending that can cost a sample.
 static hst_status await_names(struct session_output *output, struct finished_profile finished,
-                              hst_error *err)
+                              struct source *source, hst_error *err)
 {
     if (output->options->is_live || !late_names_are_due(&output->late_names))
         return HST_OK;
     hst_status status = pass_on(output, &output->shared, finished.profile, true, err);
-    if (status == HST_OK && !late_names_await(&output->late_names, finished.namer))
+    if (status == HST_OK && !late_names_await(&output->late_names, finished.namer, source))
         status = hst_fail_memory(err);
     return status;
 }
 
 hst_status session_output_finish(struct session_output *output, struct finished_profile finished,
-                                 hst_error *err, struct session_result *result)
+                                 struct source *source, hst_error *err,
+                                 struct session_result *result)
 {
     hst_status status = session_output_status(output, err);
     if (status == HST_OK)
-        status = await_names(output, finished, err);
+        status = await_names(output, finished, source, err);
     if (status == HST_OK)
         status = complete(output, &output->shared, finished, err);
     while (status == HST_OK && late_names_update_file(&output->late_names, finished.namer))

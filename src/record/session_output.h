@@ -23,5 +23,7 @@ void session_output_on_progress(void *context, struct profile *profile, struct n
 void session_output_on_cut(void *context, struct finished_profile finished);
 
 // Once the recorder has finished. It waits for downloads, and sets the result's `path`.
+// `source` has stopped, and may be NULL.
 hst_status session_output_finish(struct session_output *output, struct finished_profile finished,
-                                 hst_error *err, struct session_result *result);
+                                 struct source *source, hst_error *err,
+                                 struct session_result *result);

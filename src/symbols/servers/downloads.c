@@ -122,7 +122,7 @@ bool downloads_fetch(struct downloads *downloads, const struct download_request 
         (void)vector_append(&file->clients, key_of(&request->client));
     os_monitor_unlock(downloads->monitor);
     if (waits)
-        downloads_wait(downloads);
+        downloads_wait(downloads, NULL, NULL);
 
     os_monitor_lock(downloads->monitor);
     bool has_arrived = file && file->has_arrived;
@@ -172,13 +172,15 @@ static struct download_progress take_turn(struct downloads *downloads, bool goes
     return progress;
 }
 
-void downloads_wait(struct downloads *downloads)
+void downloads_wait(struct downloads *downloads, void (*on_turn)(void *context), void *context)
 {
     if (!downloads_are_pending(downloads))
         return;
     uint64_t start_ns = os_now_ns();
     struct download_progress progress = { .files_left = 1 };
     while (progress.files_left) {
+        if (on_turn)
+            on_turn(context);
         progress.waited_ns = os_now_ns() - start_ns;
         progress = take_turn(downloads, ask_caller(downloads, &progress));
     }

@@ -52,7 +52,8 @@ bool downloads_fetch(struct downloads *downloads, const struct download_request 
                      bool waits);
 
 // Until every file has arrived, failed, been skipped, or used up its server's credit.
-void downloads_wait(struct downloads *downloads);
+// `on_turn`, which may be NULL, is called many times a second meanwhile.
+void downloads_wait(struct downloads *downloads, void (*on_turn)(void *context), void *context);
 bool downloads_are_pending(struct downloads *downloads);
 
 // The files that have arrived: for one client, or with NULL for all.

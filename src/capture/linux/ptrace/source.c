@@ -316,6 +316,13 @@ static void stop_source(struct source *source)
     sampler->is_sampling = false;
 }
 
+static void release_threads(struct source *source)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    if (sampler->holds.count > 0)
+        serve_holds_for(sampler, 0);
+}
+
 static void wait_for_command(struct source *source, uint64_t duration_ns)
 {
     struct sampler *sampler = (struct sampler *)source;
@@ -337,6 +344,7 @@ const struct source_type ptrace_source = {
     .cpu_time_ns = cpu_time_ns,
     .emit_waits = emit_waits,
     .stop = stop_source,
+    .release_threads = release_threads,
     .wait = wait_for_command,
     .free = free_source,
 };
