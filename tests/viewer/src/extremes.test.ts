@@ -21,7 +21,7 @@ test("a gap counts as truncated, and neither mark can be hidden", () =>
   withViewer(writePage("marked.txt"), "#view=functions", async (viewer, page) => {
     assert.equal(await page.locator(".fact.warning").innerText(), "40.0% truncated");
     for (const mark of ["[gap]", "[truncated]"]) {
-      await viewer.find(mark);
+      await viewer.find(`\\${mark}`);
       await viewer.press("h");
       assert.equal((await viewer.details()).name, mark);
       assert.equal(await page.getByRole("button", { name: "Hide" }).count(), 0);

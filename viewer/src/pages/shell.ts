@@ -113,7 +113,6 @@ export class Shell {
   }
 
   private listKeys(theme: HTMLElement, help: HTMLElement): Map<string, () => void> {
-    const { store } = this.context;
     const buttons: [string, HTMLElement][] = [
       ...this.tabs.map((tab, index): [string, HTMLElement] => [String(index + 1), tab]),
       ["i", this.invert],
