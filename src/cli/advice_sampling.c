@@ -7,6 +7,7 @@
 #include "record/source_choice.h"
 
 enum { NOTABLE_UNCOVERED_SHARE = 10, FEW_SAMPLES = 50, MOST_PERF_STACK_BYTES = 63 << 10 };
+enum { TAXING_SAMPLES_PER_SECOND = 3000 };
 
 static bool is_source(const struct session_result *result, const char *name)
 {
@@ -77,11 +78,21 @@ static void add_loss(uint64_t lost, uint64_t due, const char *cause, struct buff
         buffer_printf(out, "%s of samples were lost%s.\n", figure_share(lost, due).text, cause);
 }
 
+// When samples are few, it is other work that has kept us busy, such as a storm of mappings.
+static const char *explain_full_ring(const struct session_result *result)
+{
+    const struct profile_info *info = &result->profile->info;
+    double busy_processors =
+        info->duration_ns ? (double)info->cpu_ns / (double)info->duration_ns : 0;
+    if (busy_processors * result->facts.rate_hz < TAXING_SAMPLES_PER_SECOND)
+        return ": hotstack fell behind";
+    return ": they came faster than hotstack could take them. A lower --rate loses fewer";
+}
+
 void advise_on_loss(const struct session_result *result, uint64_t walks, struct buffer *out)
 {
-    static const char *const causes[LOSS_CAUSE_COUNT] = {
-        [LOSS_FULL_RING] = ": they came faster than hotstack could take them. A lower --rate "
-                           "loses fewer",
+    const char *causes[LOSS_CAUSE_COUNT] = {
+        [LOSS_FULL_RING] = explain_full_ring(result),
         [LOSS_THROTTLED] = ": the kernel throttled the timer, at "
                            "kernel.perf_event_max_sample_rate",
         [LOSS_TASK_RECORDS] = ": the kernel dropped records of mappings, forks or exits, without "
@@ -95,7 +106,7 @@ void advise_on_loss(const struct session_result *result, uint64_t walks, struct 
         lost += result->losses[cause];
     size_t earlier_size = out->size;
     add_loss(result->lost_in_stalls, walks + lost,
-             " while hotstack was stopped, or kept from taking them", out);
+             " while hotstack was stopped, or waiting for a processor", out);
     for (size_t cause = 0; cause < LOSS_CAUSE_COUNT; cause++) {
         uint64_t stalled = cause == LOSS_FULL_RING ? result->lost_in_stalls : 0;
         add_loss(result->losses[cause] - stalled, walks + lost, causes[cause] ? causes[cause] : "",

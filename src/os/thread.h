@@ -12,6 +12,8 @@ void os_thread_detach(struct os_thread *thread); // frees it; for the thread its
 int os_thread_priority(void);
 void os_thread_set_priority(int priority);
 
+uint64_t os_thread_cpu_ns(void); // that the calling thread has used
+
 // A mutex with one condition.
 struct os_monitor *os_monitor_new(void);
 void os_monitor_free(struct os_monitor *monitor);

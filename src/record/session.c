@@ -2,6 +2,7 @@
 #include "record/session.h"
 
 #include "os/clock.h"
+#include "os/thread.h"
 #include "record/session_output.h"
 #include "record/source_choice.h"
 
@@ -21,6 +22,12 @@
 
 #define NEVER UINT64_MAX
 
+// One round of the sampling loop. Zeroed, it has yet to come.
+struct turn {
+    uint64_t start_ns;
+    uint64_t cpu_ns; // that this thread had used by then
+};
+
 // The times are by os_now_ns.
 struct run {
     struct source *source;
@@ -28,8 +35,8 @@ struct run {
     uint64_t deadline_ns;
     uint64_t command_exit_ns;
     uint64_t next_cpu_update_ns;
-    uint64_t turn_ns;      // when the loop's latest turn began; 0 before the first
-    uint64_t stall_end_ns; // 0 if there has been no stall
+    struct turn turn;
+    struct turn last_turn;
     bool delayed;
     uint64_t delay_cpu_ns;
     uint64_t cpu_ns; // since the delay
@@ -67,22 +74,21 @@ static uint64_t weight_in_run(const struct session *session, const struct event 
     return weight < most ? weight : most;
 }
 
-// The kernel reports what a full ring has cost once there is room again, just after the stall.
-static bool has_just_stalled(const struct run *run)
+// A ring overflows because this thread has too much to do, or because it does not get to run. The
+// kernel reports the loss only once there is room again, so the turn before counts too.
+static bool has_been_busy(const struct run *run)
 {
-    uint64_t now_ns = os_now_ns();
-    return (run->turn_ns && now_ns - run->turn_ns > STALL_NS) ||
-           (run->stall_end_ns && now_ns - run->stall_end_ns < STALL_NS);
+    const struct turn *first = run->last_turn.start_ns ? &run->last_turn : &run->turn;
+    return (os_thread_cpu_ns() - first->cpu_ns) * 2 > os_now_ns() - first->start_ns;
 }
 
 static void begin_turn(struct session *session, uint64_t now_ns)
 {
     struct run *run = &session->run;
-    if (run->turn_ns && now_ns - run->turn_ns > STALL_NS) {
-        session->result->stalled_ns += now_ns - run->turn_ns - TICK_NS;
-        run->stall_end_ns = now_ns;
-    }
-    run->turn_ns = now_ns;
+    if (run->turn.start_ns && now_ns - run->turn.start_ns > STALL_NS)
+        session->result->stalled_ns += now_ns - run->turn.start_ns - TICK_NS;
+    run->last_turn = run->turn;
+    run->turn = (struct turn){ now_ns, os_thread_cpu_ns() };
 }
 
 static void emit(void *context, const struct event *event)
@@ -93,7 +99,7 @@ static void emit(void *context, const struct event *event)
     if (event->kind == EVENT_LOST && event->time_ns < session->run.start_ns)
         return;
     if (event->kind == EVENT_LOST && event->loss_cause == LOSS_FULL_RING &&
-        has_just_stalled(&session->run))
+        !has_been_busy(&session->run))
         session->result->lost_in_stalls += event->lost;
 
     struct event clipped;

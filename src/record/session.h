@@ -55,7 +55,7 @@ struct session_result {
     uint64_t ends[UNWIND_END_COUNT];   // the weight of the stacks that ended for each reason
     uint64_t losses[LOSS_CAUSE_COUNT]; // the samples lost to each cause
     uint64_t stalled_ns;               // for which the source went unattended
-    uint64_t lost_in_stalls;           // the part of LOSS_FULL_RING that this explains
+    uint64_t lost_in_stalls;           // of LOSS_FULL_RING, while we were not running
     bool command_exited;
     int exit_status;
 };

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <time.h>
 
 #include "os/clock.h"
 
@@ -76,6 +77,13 @@ int os_thread_priority(void)
 void os_thread_set_priority(int priority)
 {
     setpriority(PRIO_PROCESS, 0, priority);
+}
+
+uint64_t os_thread_cpu_ns(void)
+{
+    struct timespec used = { 0 };
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
 }
 
 struct os_monitor {

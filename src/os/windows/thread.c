@@ -48,6 +48,15 @@ void os_thread_set_priority(int priority)
     SetThreadPriority(GetCurrentThread(), priority);
 }
 
+uint64_t os_thread_cpu_ns(void)
+{
+    FILETIME unused;
+    FILETIME kernel = { 0 };
+    FILETIME user = { 0 };
+    GetThreadTimes(GetCurrentThread(), &unused, &unused, &kernel, &user);
+    return (win32_ticks(kernel) + win32_ticks(user)) * NS_PER_WIN32_TICK;
+}
+
 void os_thread_join(struct os_thread *thread)
 {
     if (!thread)

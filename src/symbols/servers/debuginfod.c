@@ -156,7 +156,7 @@ bool debuginfod_find(const struct build_id *id, const struct image *client,
         lookup.cache_path = arena_printf(&lookup.arena, "%s/%s/debuginfo", cache, lookup.hex);
         lookup.request.name = client ? text_base_name(client->path) : lookup.hex;
     }
-    const char *found = lookup.cache_path && !hex.failed && add_servers(&lookup, servers)
+    const char *found = servers && lookup.cache_path && !hex.failed && add_servers(&lookup, servers)
                             ? look_up(&lookup, search)
                             : NULL;
     if (found)
