@@ -120,7 +120,7 @@ static void advise_on_overwritten_files(const struct profile *profile, uint64_t 
     text_add_printable(out, profile_string(profile, name));
     buffer_printf(out,
                   "%s changed on disk around the time that the code ran. To keep them, give each "
-                  "build a path of its own.\n",
+                  "build a path of its own, and wait 20 ms before running it.\n",
                   has_others ? " and other files" : "");
 }
 
