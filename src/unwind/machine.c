@@ -29,8 +29,11 @@ struct value machine_load(const struct machine *machine, struct value address)
 void machine_store(struct machine *machine, struct value address, struct value content)
 {
     enum arch arch = machine->image->arch;
-    if (address.kind != VALUE_REGISTER ||
-        (address.base != arch_stack_pointer(arch) && address.base != arch_frame_pointer(arch)))
+    // The stack pointer may have been loaded from any register.
+    bool is_on_stack = address.base == arch_stack_pointer(arch) ||
+                       address.base == arch_frame_pointer(arch) ||
+                       address.base == machine_sp(machine)->base;
+    if (address.kind != VALUE_REGISTER || !is_on_stack)
         return;
     size_t index = find_store(machine, address);
     if (index == MAX_TRACKED_STORES)

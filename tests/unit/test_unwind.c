@@ -241,6 +241,24 @@ static void test_only_its_code_tells_a_generated_leafs_caller(void **state)
     scene_fini(&scene);
 }
 
+// As V8's stubs do, to drop their arguments.
+static void test_code_that_moves_its_return_address(void **state)
+{
+    (void)state;
+    // leave; pop %rcx; lea 8(%r15), %rsp; push %rcx; ret
+    static const uint8_t code[] = { 0xc9, 0x59, 0x49, 0x8d, 0x67, 0x08, 0x51, 0xc3 };
+    enum { RETURN_ADDR = GENERATED_ADDR + 100, ARGUMENT = GENERATED_ADDR + 200 };
+    struct scene scene;
+    scene_init(&scene, ARCH_X86_64, code, sizeof code, NULL);
+    registers_set(&scene.snapshot.registers, X64_RBP, STACK_ADDR);
+    registers_set(&scene.snapshot.registers, X64_R15, STACK_ADDR + 16);
+    scene.stack[1] = RETURN_ADDR;
+    scene.stack[2] = ARGUMENT;
+    scene_walk(&scene);
+    assert_frame(&scene, 1, RETURN_ADDR, true);
+    scene_fini(&scene);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -251,6 +269,7 @@ int main(void)
         cmocka_unit_test(test_each_way_for_a_chain_to_end),
         cmocka_unit_test(test_a_wild_frame_pointer_is_not_taken_for_a_deep_stack),
         cmocka_unit_test(test_only_its_code_tells_a_generated_leafs_caller),
+        cmocka_unit_test(test_code_that_moves_its_return_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
