@@ -14,6 +14,15 @@ static bool add_frames(struct batch *batch, struct sample_message *sample,
     return true;
 }
 
+static bool copy_code(struct batch *batch, struct code_message *code)
+{
+    uint8_t *copy = arena_alloc(&batch->texts, CODE_FINGERPRINT_SIZE, 1);
+    if (!copy)
+        return false;
+    code->bytes = memcpy(copy, code->bytes, CODE_FINGERPRINT_SIZE);
+    return true;
+}
+
 static bool holds_view(const struct message *message)
 {
     return message->kind == MESSAGE_PROCESS || message->kind == MESSAGE_PROCESS_VIEW;
@@ -27,6 +36,8 @@ bool batch_add(struct batch *batch, struct message message, const struct raw_fra
             return false;
     }
     if (message.kind == MESSAGE_SAMPLE && !add_frames(batch, &message.sample, frames))
+        return false;
+    if (message.kind == MESSAGE_CODE && !copy_code(batch, &message.code))
         return false;
     if (!vector_append(&batch->messages, message))
         return false;

@@ -36,6 +36,7 @@ enum message_kind {
     MESSAGE_PROCESS_FORGOTTEN,
     MESSAGE_MAPPING,        // `region`
     MESSAGE_GENERATED_CODE, // the process has mapped its first memory for that
+    MESSAGE_CODE,           // `code`, ahead of the sample that ran it
     MESSAGE_JITDUMP,
     MESSAGE_THREAD, // `thread`, with its name in `text`
     MESSAGE_THREAD_NAME,
@@ -58,6 +59,14 @@ struct process_message {
     bool execed;
     bool is_new;          // it began at this moment, and was not found already running
     struct os_view *view; // the batch holds a reference
+};
+
+// The bytes at a sampled address in generated code. They never enter the profile.
+struct code_message {
+    uint64_t pc;
+    uint64_t read_ns;
+    const uint8_t *bytes; // CODE_FINGERPRINT_SIZE of them
+    code_read_function *read_code;
 };
 
 struct thread_message {
@@ -85,6 +94,7 @@ struct message {
     union {
         struct module_message module;
         struct process_message process;
+        struct code_message code;
         struct thread_message thread;
         struct sample_message sample;
         struct code_region region;
@@ -100,7 +110,7 @@ struct batch {
     struct arena texts;
 };
 
-// Copies the message, its text, and for a sample its `frames`. False when memory runs out.
+// Copies the message, its text or bytes, and for a sample its `frames`. False when memory runs out.
 bool batch_add(struct batch *batch, struct message message, const struct raw_frame *frames);
 
 size_t batch_size_bytes(const struct batch *batch);

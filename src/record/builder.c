@@ -12,6 +12,9 @@ enum { MAX_NAME_SIZE = 128, ALWAYS_LISTED_MAPPINGS = 256 };
 // Keeps the cost of watching many perf maps to a few percent of a processor.
 #define REST_PER_WATCH_NS (250 * NS_PER_US)
 
+// The same for reading code again that no map lists yet. All processes share these.
+enum { CODE_CHECKS_PER_BATCH = 512 };
+
 // Times here are those of events. An `index` is into the profile in use, or NO_INDEX.
 struct known_process {
     uint32_t pid;
@@ -255,6 +258,13 @@ static bool add_jitdump(struct builder *builder, const struct message *message)
     return true;
 }
 
+static bool add_code(struct builder *builder, const struct message *message)
+{
+    struct known_process *process = &builder->processes.items[message->slot];
+    return open_generated_code(builder, process) &&
+           generated_frames_add_code(&process->generated, &message->code);
+}
+
 static bool add_thread(struct builder *builder, const struct message *message)
 {
     if (message->slot == builder->threads.count &&
@@ -451,6 +461,8 @@ static bool apply_message(struct builder *builder, const struct message *message
         return add_mapping(builder, message);
     case MESSAGE_GENERATED_CODE:
         return open_generated_code(builder, &builder->processes.items[message->slot]);
+    case MESSAGE_CODE:
+        return add_code(builder, message);
     case MESSAGE_JITDUMP:
         return add_jitdump(builder, message);
     case MESSAGE_THREAD:
@@ -467,6 +479,26 @@ static bool apply_message(struct builder *builder, const struct message *message
     return true;
 }
 
+static bool has_unlisted_code(const struct known_process *process)
+{
+    return !process->end_ns && process->generated.history.watched.count;
+}
+
+static bool check_unlisted_code(struct builder *builder)
+{
+    size_t sharers = 0;
+    for (size_t i = 0; i < builder->processes.count; i++)
+        sharers += has_unlisted_code(&builder->processes.items[i]);
+    for (size_t i = 0; sharers && i < builder->processes.count; i++) {
+        struct known_process *process = &builder->processes.items[i];
+        size_t share = (CODE_CHECKS_PER_BATCH + sharers - 1) / sharers;
+        if (has_unlisted_code(process) &&
+            !generated_frames_check_code(&process->generated, process->pid, share))
+            return false;
+    }
+    return true;
+}
+
 bool builder_apply(struct builder *builder, const struct batch *batch)
 {
     for (size_t i = 0; i < builder->processes.count; i++)
@@ -474,7 +506,7 @@ bool builder_apply(struct builder *builder, const struct batch *batch)
     for (size_t i = 0; i < batch->messages.count; i++)
         if (!apply_message(builder, &batch->messages.items[i], batch))
             return false;
-    return true;
+    return check_unlisted_code(builder);
 }
 
 uint64_t builder_watch(struct builder *builder)

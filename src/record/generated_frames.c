@@ -30,15 +30,40 @@ static uint32_t add_frame(struct generated_frames *generated, struct profile *pr
     return profile_add_resolved_frame(profile, frame, &resolved);
 }
 
+static void refresh(struct generated_frames *generated)
+{
+    if (!generated->refreshed)
+        generated_code_refresh(generated->code);
+    generated->refreshed = true;
+}
+
 static uint32_t find_piece(struct generated_frames *generated, uint64_t runtime_addr,
                            uint64_t first_ns, uint64_t last_ns)
 {
     if (!generated->code)
         return NO_INDEX;
-    if (!generated->refreshed)
-        generated_code_refresh(generated->code);
-    generated->refreshed = true;
+    refresh(generated);
     return generated_code_find_during(generated->code, runtime_addr, first_ns, last_ns);
+}
+
+bool generated_frames_add_code(struct generated_frames *generated, const struct code_message *seen)
+{
+    refresh(generated);
+    return code_history_add(&generated->history, generated->code, seen);
+}
+
+bool generated_frames_check_code(struct generated_frames *generated, uint32_t pid, size_t count)
+{
+    refresh(generated);
+    return code_history_check(&generated->history, generated->code, pid, count);
+}
+
+static bool has_changed_since(const struct generated_frames *generated,
+                              const struct generated_frame *known, struct raw_frame raw,
+                              uint64_t time_ns)
+{
+    uint64_t changed_ns = code_history_changed_ns(&generated->history, raw.link_addr + raw.is_call);
+    return known->first_ns < changed_ns && changed_ns <= time_ns;
 }
 
 uint32_t generated_frames_find(struct generated_frames *generated, struct profile *profile,
@@ -47,7 +72,8 @@ uint32_t generated_frames_find(struct generated_frames *generated, struct profil
     uint32_t piece = find_piece(generated, raw.link_addr, time_ns, time_ns);
     uint64_t key = raw.link_addr << 1 | raw.is_call;
     uint32_t index = map_get(&generated->latest, key);
-    if (index != NO_INDEX && generated->frames.items[index].piece == piece) {
+    if (index != NO_INDEX && generated->frames.items[index].piece == piece &&
+        !has_changed_since(generated, &generated->frames.items[index], raw, time_ns)) {
         struct generated_frame *known = &generated->frames.items[index];
         known->first_ns = time_ns < known->first_ns ? time_ns : known->first_ns;
         known->last_ns = time_ns > known->last_ns ? time_ns : known->last_ns;
@@ -71,8 +97,11 @@ uint32_t generated_frames_find(struct generated_frames *generated, struct profil
 static uint32_t find_again(struct generated_frames *generated, const struct profile *profile,
                            const struct generated_frame *known)
 {
-    uint64_t runtime_addr = profile->frames.items[known->frame].link_addr;
-    uint32_t piece = find_piece(generated, runtime_addr, known->first_ns, known->last_ns);
+    const struct profile_frame *frame = &profile->frames.items[known->frame];
+    uint32_t piece = find_piece(generated, frame->link_addr, known->first_ns, known->last_ns);
+    if (code_history_was_replaced(&generated->history, frame->link_addr + frame->is_call, piece,
+                                  known->first_ns))
+        return PIECE_IN_DOUBT;
     return piece == PIECE_TOO_OLD ? known->piece : piece;
 }
 
@@ -84,6 +113,8 @@ bool generated_frames_settle(struct generated_frames *generated, struct profile 
         if (generated->frames.items[i].piece == NO_INDEX)
             find_again(generated, profile, &generated->frames.items[i]);
     }
+    if (!code_history_find_replacements(&generated->history, generated->code))
+        return false;
     for (size_t i = 0; i < generated->frames.count; i++) {
         const struct generated_frame *known = &generated->frames.items[i];
         uint32_t piece = find_again(generated, profile, known);
@@ -95,6 +126,7 @@ bool generated_frames_settle(struct generated_frames *generated, struct profile 
     }
     vector_fini(&generated->frames);
     map_fini(&generated->latest);
+    code_history_forget_changes(&generated->history);
     return true;
 }
 
@@ -104,5 +136,6 @@ void generated_frames_fini(struct generated_frames *generated)
         generated_code_free(generated->code);
     vector_fini(&generated->frames);
     map_fini(&generated->latest);
+    code_history_fini(&generated->history);
     *generated = (struct generated_frames){ 0 };
 }

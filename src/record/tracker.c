@@ -43,6 +43,7 @@ struct tracker {
     struct module_table modules;
     struct raw_stack spare_stack;
     struct stack_scratch scratch;
+    uint32_t walked_slot; // of the process whose stack is being walked
 };
 
 static uint64_t thread_key(uint32_t pid, uint32_t tid)
@@ -301,6 +302,15 @@ static void count_lost(struct tracker *tracker, uint64_t lost, enum loss_cause c
     post(tracker, (struct message){ .kind = MESSAGE_LOST, .lost = lost });
 }
 
+static void post_code(void *context, const struct thread_snapshot *snapshot, uint64_t pc,
+                      const uint8_t *bytes)
+{
+    struct tracker *tracker = context;
+    struct message message = { .kind = MESSAGE_CODE, .slot = tracker->walked_slot };
+    message.code = (struct code_message){ pc, os_now_ns(), bytes, snapshot->read_code };
+    post(tracker, message);
+}
+
 // Generated code is never kept, since other code may have taken its address meanwhile.
 static uint32_t shared_depth(const struct raw_stack *earlier, const struct raw_stack *later)
 {
@@ -322,6 +332,7 @@ static uint32_t move_thread(struct tracker *tracker, struct tracked_thread *thre
     struct raw_stack stack = tracker->spare_stack;
     raw_stack_prefetch(&thread->stack, &event->sample.snapshot);
     struct code_context code = code_of(tracker, thread->process_slot);
+    tracker->walked_slot = thread->process_slot;
     check(tracker, process_code_walk(&code, event, process->mid_exec, &tracker->scratch, &stack));
     if (stack.frames.count && stack.frames.items[0].module != MODULE_OF_KERNEL)
         process->mid_exec = false;
@@ -439,6 +450,8 @@ struct tracker *tracker_new(struct tracker_outlet outlet, const struct symbol_se
     if (!tracker)
         return NULL;
     tracker->outlet = outlet;
+    tracker->scratch.code_reader.on_new_code = post_code;
+    tracker->scratch.code_reader.context = tracker;
     tracker->modules.search = search;
     tracker->modules.is_replay = is_replay;
     return tracker;

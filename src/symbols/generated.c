@@ -315,6 +315,24 @@ uint32_t generated_code_find(struct generated_code *code, uint64_t runtime_addr,
     return generated_code_find_during(code, runtime_addr, time_ns, time_ns);
 }
 
+bool generated_code_was_listed(struct generated_code *code, uint64_t runtime_addr, uint64_t time_ns)
+{
+    uint32_t index = generated_code_find(code, runtime_addr, time_ns);
+    if (index >= code->table.pieces.count)
+        return index != NO_INDEX;
+    const struct piece *piece = &code->table.pieces.items[index];
+    return piece->timed || code->listing.looks.items[piece->look].listed_ns <= time_ns;
+}
+
+uint64_t generated_code_size_from(const struct generated_code *code, uint32_t piece,
+                                  uint64_t runtime_addr)
+{
+    if (piece >= code->table.pieces.count)
+        return 0;
+    const struct piece *found = &code->table.pieces.items[piece];
+    return found->size - (runtime_addr - found->start_addr);
+}
+
 static const struct piece_line *find_line(const struct piece_table *table,
                                           const struct piece *piece, uint64_t offset)
 {

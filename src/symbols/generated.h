@@ -37,5 +37,13 @@ uint32_t generated_code_find(struct generated_code *code, uint64_t runtime_addr,
 uint32_t generated_code_find_during(struct generated_code *code, uint64_t runtime_addr,
                                     uint64_t first_ns, uint64_t last_ns);
 
+// Whether some piece at the address had surely been listed by that time.
+bool generated_code_was_listed(struct generated_code *code, uint64_t runtime_addr,
+                               uint64_t time_ns);
+
+// The bytes from the address to the end of its piece; 0 for a number that is no piece's.
+uint64_t generated_code_size_from(const struct generated_code *code, uint32_t piece,
+                                  uint64_t runtime_addr);
+
 void generated_code_resolve(struct generated_code *code, uint32_t piece, uint64_t runtime_addr,
                             struct resolved_address *resolved);

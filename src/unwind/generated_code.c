@@ -7,7 +7,7 @@
 
 // Most functions end within the small window.
 enum { SMALL_WINDOW_SIZE = 512, LARGE_WINDOW_SIZE = 2 * MAX_PROLOGUE_DISTANCE };
-enum { FINGERPRINT_SIZE = 64, SITE_COUNT = 2048 };
+enum { SITE_COUNT = 2048 };
 
 // Other code may take an address. A caller's is looked at again after this long, a leaf's always.
 enum { CALL_SITE_LIFETIME_NS = 50 * 1000 * 1000 };
@@ -93,9 +93,12 @@ static struct generated_site *find_site(const struct walk *walk, const struct fr
     struct bytes bytes = image_bytes_at(code, frame->registers.pc);
     if (bytes.size == 0)
         return is_known ? site : NULL;
-    uint64_t fingerprint =
-        hash_bytes(bytes.data, bytes.size < FINGERPRINT_SIZE ? bytes.size : FINGERPRINT_SIZE);
+    uint8_t first[CODE_FINGERPRINT_SIZE] = { 0 };
+    memcpy(first, bytes.data, bytes.size < sizeof first ? bytes.size : sizeof first);
+    uint64_t fingerprint = hash_bytes(first, sizeof first);
     if (!is_known || site->fingerprint != fingerprint) {
+        if (reader->on_new_code)
+            reader->on_new_code(reader->context, walk->snapshot, frame->registers.pc, first);
         *site =
             (struct generated_site){ .key = key, .pid = reader->pid, .fingerprint = fingerprint };
         scan_site(walk, frame, code, site);

@@ -35,6 +35,9 @@ struct stack_range {
     struct bytes bytes;
 };
 
+// Reads a running process's memory, and gives the number of bytes read.
+typedef size_t code_read_function(uint32_t tid, uint64_t start_addr, void *bytes, size_t size);
+
 // A thread at one moment. Only the pc and the stack pointer must be known.
 struct thread_snapshot {
     struct registers registers;
@@ -43,8 +46,8 @@ struct thread_snapshot {
     uint64_t pointer_auth_mask; // bits to clear from a return address
 
     // Optional, for a process that is still there. Generated code is in no image, and only its
-    // instructions show where a function has its return address. Gives the number of bytes read.
-    size_t (*read_code)(uint32_t tid, uint64_t start_addr, void *bytes, size_t size);
+    // instructions show where a function has its return address.
+    code_read_function *read_code;
     uint32_t tid;
 };
 
@@ -71,11 +74,19 @@ enum unwind_end {
     UNWIND_END_COUNT,
 };
 
+// So many bytes from a pc on tell one piece of generated code from another.
+enum { CODE_FINGERPRINT_SIZE = 64 };
+
 // Reads generated code through `read_code`, and keeps the rules that it finds. Zeroed, it is empty.
 struct code_reader {
     uint32_t pid; // the caller sets these two before each walk
     uint64_t time_ns;
     struct generated_sites *sites;
+
+    // Optional. Is given those bytes whenever they are new to the reader.
+    void (*on_new_code)(void *context, const struct thread_snapshot *snapshot, uint64_t pc,
+                        const uint8_t *bytes);
+    void *context;
 };
 
 void code_reader_fini(struct code_reader *reader);
