@@ -1,8 +1,8 @@
 // Bounds a symbol by its section, by the unwind tables, and failing those by its code.
 #include "symbols/extent.h"
 
-#include "unwind/paths.h"
-#include "unwind/x86_decode.h"
+#include "unwind/infer/paths.h"
+#include "unwind/x86/decode.h"
 
 enum {
     MAX_SCANNED_SIZE = 4096,

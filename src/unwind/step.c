@@ -1,7 +1,7 @@
 // Applies a rule in full, with every register.
 #include "unwind/step.h"
 
-#include "unwind/landmarks.h"
+#include "unwind/infer/code_patterns.h"
 #include "unwind/stack_memory.h"
 
 struct step {

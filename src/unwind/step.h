@@ -1,7 +1,7 @@
 // One step from a frame to its caller, by any rule or by the frame pointer.
 #pragma once
 
-#include "unwind/expression.h"
+#include "unwind/dwarf/expression.h"
 #include "unwind/table.h"
 
 // What stays the same throughout a walk.

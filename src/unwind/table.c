@@ -1,7 +1,7 @@
 // The cache of rules. When it is full, or memory runs out, it starts again.
 #include "unwind/table.h"
 
-#include "unwind/scan.h"
+#include "unwind/infer/scan.h"
 
 enum { FIRST_SITE_CAPACITY = 64, MAX_SITE_CAPACITY = 1 << 20, MAX_RULES = 1 << 16 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "unwind/sources.h"
+#include "unwind/rule_lookup.h"
 
 // Which rule of an address is wanted.
 enum site_mode {

@@ -1,6 +1,6 @@
 // The walk. Common rules are applied in a tight loop that tracks only the stack and frame pointers;
 // anything else, and anything that fails there, takes the general step.
-#include "unwind/landmarks.h"
+#include "unwind/infer/code_patterns.h"
 #include "unwind/stack_memory.h"
 #include "unwind/step.h"
 

@@ -1,6 +1,6 @@
 // Mach-O's __unwind_info, and the analysis of the code that it describes.
 #include "image/macho.h"
-#include "unwind/compact.h"
+#include "unwind/macho/compact.h"
 
 enum { MAX_SECTIONS = 4, ADDRESSES_PER_SECTION = 24 };
 

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "image/pe.h"
-#include "unwind/expression.h"
+#include "unwind/dwarf/expression.h"
 #include "unwind/rule.h"
 
 enum { CODE_ADDR = 0x10000, GENERATED_ADDR = 0x50000, STACK_ADDR = 0x800000, STACK_WORDS = 128 };

@@ -8,7 +8,7 @@
 
 #include "capture/macos/apple.h"
 #include "image/macho_format.h"
-#include "unwind/compact_system.h"
+#include "unwind/macho/compact_system.h"
 
 #define SAME(ours, apples) _Static_assert((uint64_t)(ours) == (uint64_t)(apples), #ours)
 #define AFTER_COMMAND_HEADER(type, field) (offsetof(type, field) - sizeof(struct load_command))

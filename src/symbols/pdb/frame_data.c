@@ -3,7 +3,7 @@
 #include "image/pe.h"
 #include "symbols/pdb/pdb.h"
 #include "symbols/range_table.h"
-#include "unwind/machine.h"
+#include "unwind/infer/symbolic_machine.h"
 #include "unwind/rule.h"
 
 enum { FRAME_DATA_SIZE = 32, OLD_FRAME_DATA_SIZE = 16, WORD = 4 };

@@ -6,7 +6,7 @@
 #include "emulator.h"
 #include "image/macho.h"
 #include "symbols/symbolizer.h"
-#include "unwind/compact_entry.h"
+#include "unwind/macho/compact_entry.h"
 
 static bool read_address(uint64_t *link_addr)
 {
