@@ -4,10 +4,10 @@
 #include <math.h>
 
 #include "analyze/flat.h"
-#include "analyze/hottest.h"
 #include "analyze/labels.h"
 #include "analyze/merge.h"
 #include "analyze/statistics.h"
+#include "report/hottest.h"
 
 // The chance that noise alone puts a change outside its interval: for the whole, for all the self
 // amounts together, and for all the totals together.

@@ -1,7 +1,7 @@
 // Compares two profiles by absolute amounts for each run. docs/diff.md explains the statistics.
 #pragma once
 
-#include "analyze/table.h"
+#include "report/table.h"
 
 enum { DIFF_BEFORE, DIFF_AFTER, DIFF_SIDES };
 

@@ -4,10 +4,10 @@
 #include "analyze/diff.h"
 #include "analyze/filter.h"
 #include "analyze/merge.h"
-#include "analyze/report.h"
 #include "formats/formats.h"
 #include "formats/page.h"
 #include "profile/file.h"
+#include "report/report.h"
 
 enum { LARGEST_USED_PROFILE = 2000, FEW_PERIODS = 10000, MANY_PERIODS = 1000000 };
 

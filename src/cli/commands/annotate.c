@@ -1,5 +1,5 @@
 // hotstack annotate: lists source lines or instructions beside their samples.
-#include "analyze/annotate.h"
+#include "report/annotate.h"
 #include "cli/downloads.h"
 #include "cli/input.h"
 #include "cli/output.h"

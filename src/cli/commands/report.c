@@ -1,5 +1,5 @@
 // hotstack report: says where the time went.
-#include "analyze/report.h"
+#include "report/report.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/style.h"

@@ -1,9 +1,9 @@
 // Lays out the pages of `top`.
 #include "cli/top/screen.h"
 
-#include "analyze/table.h"
 #include "analyze/units.h"
 #include "base/text.h"
+#include "report/table.h"
 
 #define PLAIN ""
 #define BOLD "\x1b[1m"

@@ -2,8 +2,8 @@
 #include "cli/top/snapshot.h"
 
 #include "analyze/flat.h"
-#include "analyze/hottest.h"
 #include "analyze/labels.h"
+#include "report/hottest.h"
 
 struct copier {
     const struct profile *profile;

@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "analyze/callers.h"
-#include "analyze/hottest.h"
-#include "analyze/report/view.h"
 #include "analyze/units.h"
+#include "report/hottest.h"
+#include "report/views/view.h"
 
 enum {
     THREAD_LEVELS = 2, // a process and its thread

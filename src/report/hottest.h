@@ -1,7 +1,7 @@
 // The table of hottest functions, and the columns of weights that every report shares.
 #pragma once
 
-#include "analyze/table.h"
+#include "report/table.h"
 
 // Adds a table of the `count` functions with the most self time, or nothing if there are no
 // samples. Only the samples' stacks, weights and states matter, so they may be sums. A failure

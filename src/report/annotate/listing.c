@@ -1,13 +1,13 @@
 // Chooses the functions to list, and prints the parts that every listing has.
-#include "analyze/annotate/listing.h"
+#include "report/annotate/listing.h"
 
 #include <stdarg.h>
 
 #include "analyze/disassembly.h"
-#include "analyze/hottest.h"
 #include "analyze/match.h"
 #include "analyze/units.h"
 #include "base/text.h"
+#include "report/hottest.h"
 
 enum { SHARE_COLUMNS = 16, TAB_COLUMNS = 4, LONGEST_SOURCE_LINE = 400 };
 #define HOT_SHARE 0.05

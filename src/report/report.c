@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "analyze/report/view.h"
 #include "analyze/units.h"
 #include "base/text.h"
+#include "report/views/view.h"
 
 // Below this, the samples' share of the CPU time is worth a remark.
 #define GOOD_COVERAGE 0.9

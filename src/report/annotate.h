@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/code.h"
-#include "analyze/table.h"
+#include "report/table.h"
 
 struct annotate_options {
     const char *function; // a name for analyze/match.h; NULL for the hottest

@@ -2,9 +2,9 @@
 // sampled copies are listed for it.
 #include <inttypes.h>
 
-#include "analyze/annotate/listing.h"
 #include "analyze/disassembly.h"
 #include "base/text.h"
+#include "report/annotate/listing.h"
 
 enum { SHORT_FUNCTION = 80, CHAIN_NAME_COLUMNS = 48 };
 

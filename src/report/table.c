@@ -1,5 +1,5 @@
 // Lays out tables.
-#include "analyze/table.h"
+#include "report/table.h"
 
 #include "base/text.h"
 

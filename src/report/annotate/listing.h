@@ -1,8 +1,8 @@
 // What the listings of source and of instructions share.
 #pragma once
 
-#include "analyze/annotate.h"
 #include "analyze/flat.h"
+#include "report/annotate.h"
 
 struct listing {
     const struct profile *profile;

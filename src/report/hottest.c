@@ -1,5 +1,5 @@
 // Puts weights into tables.
-#include "analyze/hottest.h"
+#include "report/hottest.h"
 
 #include "analyze/flat.h"
 #include "analyze/units.h"

@@ -1,9 +1,9 @@
 // The flat views: one table, or one for each thread.
 #include "analyze/flat.h"
-#include "analyze/hottest.h"
-#include "analyze/report/view.h"
 #include "analyze/units.h"
 #include "base/text.h"
+#include "report/hottest.h"
+#include "report/views/view.h"
 
 static bool is_by_task(const struct report *report)
 {

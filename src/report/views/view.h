@@ -1,7 +1,7 @@
 // What the views of a report share.
 #pragma once
 
-#include "analyze/report.h"
+#include "report/report.h"
 
 // A *key* names a row. It is a location, which stands for all that group with it; or, past the
 // locations, a process; or, past those, a thread.

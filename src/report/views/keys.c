@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "analyze/filter.h"
-#include "analyze/hottest.h"
 #include "analyze/labels.h"
-#include "analyze/report/view.h"
 #include "base/text.h"
+#include "report/hottest.h"
+#include "report/views/view.h"
 
 // A mark stands for no code, so it has a row of its own in every view.
 static bool is_mark(const struct profile *profile, uint32_t function)

@@ -1,7 +1,7 @@
 // The views of `hotstack report`, as tables or as JSON.
 #pragma once
 
-#include "analyze/table.h"
+#include "report/table.h"
 
 enum report_by { BY_FUNCTION, BY_LINE, BY_FILE, BY_MODULE, BY_THREAD, BY_PROCESS };
 

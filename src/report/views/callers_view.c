@@ -1,9 +1,9 @@
 // The callers and callees of a function, or of all the functions that a name matches.
 #include "analyze/callers.h"
-#include "analyze/hottest.h"
 #include "analyze/match.h"
-#include "analyze/report/view.h"
 #include "analyze/units.h"
+#include "report/hottest.h"
+#include "report/views/view.h"
 
 struct subject {
     uint32_t key; // that all of its locations now have
