@@ -1,7 +1,7 @@
 # cmake -DBUNDLES=FOLDER -DOUTPUT=FILE -P embed.cmake
-# Writes the C file that defines what src/formats/page_assets.h declares. A missing bundle is empty.
+# Writes the C file that defines what src/formats/page/assets.h declares. A missing bundle is empty.
 
-set(text "// Made by viewer/embed.cmake.\n#include \"formats/page_assets.h\"\n")
+set(text "// Made by viewer/embed.cmake.\n#include \"formats/page/assets.h\"\n")
 
 function(define name hex)
   string(REPEAT "." 48 line)

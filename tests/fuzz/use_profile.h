@@ -5,7 +5,7 @@
 #include "analyze/filter.h"
 #include "analyze/merge.h"
 #include "formats/formats.h"
-#include "formats/page.h"
+#include "formats/page/page.h"
 #include "profile/file.h"
 #include "report/report.h"
 

@@ -1,4 +1,4 @@
-// Zoom and search for the flame graph that src/formats/export_svg.c writes. The picture is complete
+// Zoom and search for the flame graph that src/formats/svg/export.c writes. The picture is complete
 // without this script. Its boxes are placed in percent, and come in preorder.
 
 interface Box {

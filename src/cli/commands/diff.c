@@ -4,7 +4,7 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/style.h"
-#include "formats/page.h"
+#include "formats/page/page.h"
 #include "os/output_file.h"
 
 enum { EXIT_REGRESSION = 1, DEFAULT_ROWS = 30 };

@@ -8,7 +8,7 @@
 #include "cli/doctor/workload.h"
 #include "cli/doctor_platform.h"
 #include "cli/output.h"
-#include "formats/page_assets.h"
+#include "formats/page/assets.h"
 #include "os/terminal.h"
 #include "record/source_choice.h"
 

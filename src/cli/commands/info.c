@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "formats/gmon.h"
+#include "formats/gmon/gmon.h"
 #include "os/clock.h"
 
 struct arguments {

@@ -6,7 +6,7 @@
 #include "cli/downloads.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "formats/page.h"
+#include "formats/page/page.h"
 #include "os/output_file.h"
 #include "os/process.h"
 

@@ -1,7 +1,7 @@
 // The gmon files of a recording, one for each process and module, kept up to date as it runs.
 #pragma once
 
-#include "formats/gmon.h"
+#include "formats/gmon/gmon.h"
 
 // The caller sets `prefix`, and zeroes the rest.
 struct histograms {

@@ -1,4 +1,4 @@
-// Two profiles and their difference, as src/formats/page_diff.c writes them.
+// Two profiles and their difference, as src/formats/page/diff.c writes them.
 import type { Payload } from "./payload";
 import { type Func, type Module, readStacks, type Stacks } from "./stacks";
 

@@ -1,4 +1,4 @@
-// Unpacks the data that src/formats/page_payload.c puts in the page: a JSON header, a zero byte,
+// Unpacks the data that src/formats/page/payload.c puts in the page: a JSON header, a zero byte,
 // then named columns of LEB128 numbers; all of it deflated, in base64.
 
 interface StoredColumn {

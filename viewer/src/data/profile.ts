@@ -1,4 +1,4 @@
-// A recording, as src/formats/page.c writes it. Times are milliseconds since it began.
+// A recording, as src/formats/page/page.c writes it. Times are milliseconds since it began.
 import type { Payload } from "./payload";
 import { type Func, type Module, NONE, readStacks, type Stacks } from "./stacks";
 

@@ -1,10 +1,10 @@
 // Turns each thread's stacks into the Firefox Profiler's tables, where an inlined call is a frame.
-#include "formats/export_firefox_thread.h"
+#include "formats/firefox/thread.h"
 
 #include <inttypes.h>
 
 #include "analyze/tally.h"
-#include "formats/json.h"
+#include "base/json.h"
 
 enum { MAX_COLUMNS = 9, RESOURCE_TYPE_LIBRARY = 1, MAX_UNWEIGHTED_ROWS = 1000000 };
 

@@ -1,5 +1,5 @@
 // Writes BSD-style gmon files, with link-time addresses so that gprof finds a relocated module.
-#include "formats/gmon.h"
+#include "formats/gmon/gmon.h"
 
 #include "os/clock.h"
 #include "os/output_file.h"

@@ -1,6 +1,6 @@
 // Reads gmon files in the BSD and the GNU layout. Neither says how wide a pointer is or in which
 // order bytes come, so each possibility is tried until one fits the whole file.
-#include "formats/gmon.h"
+#include "formats/gmon/gmon.h"
 
 #include <inttypes.h>
 

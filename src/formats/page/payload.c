@@ -1,9 +1,9 @@
 // Packs a page's data, and wraps it in the HTML that holds the viewer.
-#include "formats/page_payload.h"
+#include "formats/page/payload.h"
 
 #include "base/compress.h"
-#include "formats/page.h"
-#include "formats/page_assets.h"
+#include "formats/page/assets.h"
+#include "formats/page/page.h"
 
 // Higher levels take several times as long, for a few percent.
 enum { COMPRESSION_LEVEL = 4 };

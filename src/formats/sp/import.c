@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "formats/bare_addresses.h"
-#include "formats/sp.h"
+#include "formats/sp/layout.h"
 
 enum { MAX_THREADS = 1 << 20 };
 

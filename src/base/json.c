@@ -1,5 +1,5 @@
 // A small JSON writer.
-#include "formats/json.h"
+#include "base/json.h"
 
 #include <math.h>
 

@@ -6,7 +6,7 @@
 #include "analyze/units.h"
 #include "base/text.h"
 #include "formats/formats.h"
-#include "formats/page_assets.h"
+#include "formats/page/assets.h"
 
 enum {
     ROW_HEIGHT = 18,

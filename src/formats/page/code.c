@@ -1,12 +1,12 @@
 // Chooses the source files and functions that are worth their room in a page, and adds those that
 // are still the code that ran.
-#include "formats/page_code.h"
+#include "formats/page/code.h"
 
 #include <inttypes.h>
 
 #include "analyze/disassembly.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "formats/json.h"
 
 // A file or a function in a module, with one frame that refers to it.
 struct use {

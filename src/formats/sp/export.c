@@ -1,6 +1,6 @@
 // Writes .sp files. The layout has no weights, so a sample is repeated once for each period.
 #include "formats/formats.h"
-#include "formats/sp.h"
+#include "formats/sp/layout.h"
 
 #define MAX_ADDRESSES (UINT64_C(1) << 31) // 16 GB
 

@@ -1,9 +1,9 @@
 // The page of one profile. viewer/src/data/profile.ts reads what is written here.
-#include "formats/page.h"
+#include "formats/page/page.h"
 
 #include "analyze/tally.h"
-#include "formats/json.h"
-#include "formats/page_code.h"
+#include "base/json.h"
+#include "formats/page/code.h"
 
 enum { NS_PER_US = 1000 };
 

@@ -2,10 +2,10 @@
 // Later versions of that program upgrade it as they load it.
 #include <inttypes.h>
 
+#include "base/json.h"
 #include "base/text.h"
-#include "formats/export_firefox_thread.h"
+#include "formats/firefox/thread.h"
 #include "formats/formats.h"
-#include "formats/json.h"
 
 enum { PROCESSED_VERSION = 55, GECKO_VERSION = 31, GUID_SIZE = 16 };
 

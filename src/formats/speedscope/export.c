@@ -1,7 +1,7 @@
 // Writes speedscope's JSON: a profile for each thread, after ones that sum all the threads.
 #include "analyze/labels.h"
+#include "base/json.h"
 #include "formats/formats.h"
-#include "formats/json.h"
 #include "formats/subset.h"
 
 enum sum_kind { SUM_ALL, SUM_RUNNING, SUM_WAITING };

@@ -1,8 +1,8 @@
 // The source and machine code that go into a page.
 #pragma once
 
-#include "formats/page.h"
-#include "formats/page_payload.h"
+#include "formats/page/page.h"
+#include "formats/page/payload.h"
 
 // The hottest files and functions go first, up to these limits.
 enum {

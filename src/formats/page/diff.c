@@ -1,7 +1,7 @@
 // The page that compares two profiles. viewer/src/data/comparison.ts reads what is written here.
-#include "formats/json.h"
-#include "formats/page.h"
-#include "formats/page_payload.h"
+#include "base/json.h"
+#include "formats/page/page.h"
+#include "formats/page/payload.h"
 
 static void add_change(struct buffer *out, const char *key, const struct page_change *change)
 {
