@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "capture/linux/perf/attach.h"
+#include "capture/linux/collector/attach.h"
 #include "os/process.h"
 
 enum { GENERATIONS = 20 };

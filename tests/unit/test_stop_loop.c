@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "capture/stop_loop.h"
+#include "capture/stop_loop/stop_loop.h"
 #include "os/clock.h"
 
 #define PERIOD_NS NS_PER_MS

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/error.h"
-#include "capture/linux/perf/tick_drift.h"
+#include "capture/linux/collector/tick_drift.h"
 #include "os/clock.h"
 
 enum { SEED_COUNT = 100 };

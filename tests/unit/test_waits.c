@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "capture/linux/perf/waits.h"
+#include "capture/linux/collector/waits.h"
 #include "os/clock.h"
 
 // No thread has this id, so no stack can be read from outside.

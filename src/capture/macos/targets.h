@@ -5,7 +5,7 @@
 #include "capture/macos/modules.h"
 #include "capture/macos/task.h"
 #include "capture/macos/watchdog.h"
-#include "capture/stop_loop.h"
+#include "capture/stop_loop/stop_loop.h"
 
 // The handle of a stop_thread.
 struct target_thread {

@@ -1,7 +1,7 @@
 // One thread of a target: looking at it, holding it, and copying its registers and stack.
 #pragma once
 
-#include "capture/stop_loop.h"
+#include "capture/stop_loop/stop_loop.h"
 #include "capture/windows/system.h"
 #include "os/windows/watchdog.h"
 

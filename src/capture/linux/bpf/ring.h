@@ -7,7 +7,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "capture/linux/bpf/protocol.h"
-#include "capture/linux/perf/feed.h"
+#include "capture/linux/collector/feed.h"
 
 // The record is borrowed for the call.
 typedef void ring_handler(void *context, uint64_t time_ns, const struct record_head *head);

@@ -15,7 +15,7 @@
 #include "capture/linux/bpf/kernel_fields.h"
 #include "capture/linux/bpf/kernel_version.h"
 #include "capture/linux/bpf/loaded_btf.h"
-#include "capture/linux/perf/counter.h"
+#include "capture/linux/collector/counter.h"
 #include "os/limits.h"
 #include "os/linux/kernel_abi.h"
 

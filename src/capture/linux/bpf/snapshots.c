@@ -1,7 +1,7 @@
 // Turns the BPF program's records into snapshots.
 #include "capture/linux/bpf/snapshots.h"
 
-#include "capture/linux/perf/counter.h"
+#include "capture/linux/collector/counter.h"
 #include "capture/linux/remote_stack.h"
 
 // One is left over only if the ring filled before its second record.

@@ -9,8 +9,8 @@
 #include "capture/linux/bpf/ring.h"
 #include "capture/linux/bpf/sampler.h"
 #include "capture/linux/bpf/snapshots.h"
-#include "capture/linux/perf/collector.h"
-#include "capture/linux/perf/kept_snapshot.h"
+#include "capture/linux/collector/collector.h"
+#include "capture/linux/collector/kept_snapshot.h"
 #include "os/clock.h"
 
 enum {

@@ -2,9 +2,9 @@
 // inherit. With each sample the kernel copies the user registers and the top of the stack.
 #include <errno.h>
 
-#include "capture/linux/perf/collector.h"
-#include "capture/linux/perf/heirs.h"
-#include "capture/linux/perf/spool.h"
+#include "capture/linux/collector/collector.h"
+#include "capture/linux/collector/inherited_events.h"
+#include "capture/linux/collector/spool.h"
 #include "capture/linux/remote_stack.h"
 #include "os/clock.h"
 #include "os/limits.h"

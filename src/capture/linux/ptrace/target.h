@@ -5,7 +5,7 @@
 #include "capture/linux/ptrace/layout.h"
 #include "capture/linux/ptrace/newcomers.h"
 #include "capture/linux/ptrace/wait_mark.h"
-#include "capture/stop_loop.h"
+#include "capture/stop_loop/stop_loop.h"
 
 struct target_process {
     uint32_t pid;

@@ -1,5 +1,5 @@
 // Merges buffers of records in time order.
-#include "capture/linux/perf/feed.h"
+#include "capture/linux/collector/feed.h"
 
 #include <errno.h>
 #include <time.h>

@@ -1,5 +1,5 @@
 // Follows the target's processes and threads.
-#include "capture/linux/perf/targets.h"
+#include "capture/linux/collector/targets.h"
 
 #include <sys/sysmacros.h>
 

@@ -1,13 +1,13 @@
 // The list in /sys may be absent, and in a container lxcfs makes it count from 0, whichever
 // processors the container has. An affinity mask is true, but a thread can widen its own. So both
 // are used.
-#include "capture/linux/perf/processors.h"
+#include "capture/linux/collector/processors.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <unistd.h>
 
-#include "capture/linux/perf/counter.h"
+#include "capture/linux/collector/counter.h"
 
 enum { MAX_CPUS = 8192, MOST_LIST_BYTES = 1 << 16, OWN_THREAD = 0, INIT_PID = 1 };
 

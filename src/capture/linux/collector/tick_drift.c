@@ -1,5 +1,5 @@
 // Chooses how fast a timer runs, and which of its ticks are surplus.
-#include "capture/linux/perf/tick_drift.h"
+#include "capture/linux/collector/tick_drift.h"
 
 #include <stdbool.h>
 

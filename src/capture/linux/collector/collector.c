@@ -1,5 +1,5 @@
 // The life of a source whose samples the kernel takes.
-#include "capture/linux/perf/collector.h"
+#include "capture/linux/collector/collector.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/linux/collector/processors.h"
 #include "capture/linux/command.h"
-#include "capture/linux/perf/processors.h"
 #include "os/clock.h"
 #include "os/limits.h"
 #include "os/linux/kernel_abi.h"

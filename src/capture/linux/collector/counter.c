@@ -1,5 +1,5 @@
 // Chooses and opens the perf event that triggers samples.
-#include "capture/linux/perf/counter.h"
+#include "capture/linux/collector/counter.h"
 
 #include <errno.h>
 #include <sys/syscall.h>

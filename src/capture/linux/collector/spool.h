@@ -3,7 +3,7 @@
 // tables. In the spool a sample takes only the room of its live stack.
 #pragma once
 
-#include "capture/linux/perf/channel.h"
+#include "capture/linux/collector/channel.h"
 
 struct spool;
 

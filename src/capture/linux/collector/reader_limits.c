@@ -1,5 +1,5 @@
 // Raises this thread's claim on the scheduler, and the process's limit on descriptors.
-#include "capture/linux/perf/headroom.h"
+#include "capture/linux/collector/reader_limits.h"
 
 #include "capture/linux/scheduling.h"
 

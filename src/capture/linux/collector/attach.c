@@ -1,11 +1,11 @@
 // Finds every process and thread of a running target.
-#include "capture/linux/perf/attach.h"
+#include "capture/linux/collector/attach.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 #include "base/map.h"
-#include "capture/linux/perf/counter.h"
+#include "capture/linux/collector/counter.h"
 #include "os/limits.h"
 #include "os/process.h"
 

@@ -5,10 +5,10 @@
 // stays fair between a thread's short and long waits. Time spent preempted is likewise owed to a
 // preemption whose stack is known, or where switches bring none, to the next running sample, as far
 // as that stands for the running around it. What stays owed for long is emitted with no stack.
-#include "capture/linux/perf/waits.h"
+#include "capture/linux/collector/waits.h"
 
 #include "capture/linux/bpf/saved_registers.h"
-#include "capture/linux/perf/kept_snapshot.h"
+#include "capture/linux/collector/kept_snapshot.h"
 #include "capture/linux/proc.h"
 #include "capture/linux/remote_stack.h"
 #include "os/clock.h"

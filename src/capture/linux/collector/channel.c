@@ -1,5 +1,5 @@
 // Perf events and the rings that they write to.
-#include "capture/linux/perf/channel.h"
+#include "capture/linux/collector/channel.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>

@@ -1,7 +1,7 @@
 // Reads the fork records, each of which shows that the creator had its events by the fork's end.
-#include "capture/linux/perf/heirs.h"
+#include "capture/linux/collector/inherited_events.h"
 
-#include "capture/linux/perf/attach.h"
+#include "capture/linux/collector/attach.h"
 
 void heirs_note_followed(struct heirs *heirs, uint32_t tid)
 {

@@ -1,8 +1,8 @@
 // The stop-and-copy loop: decides at each tick which threads are worth a stop.
-#include "capture/stop_loop.h"
+#include "capture/stop_loop/stop_loop.h"
 
-#include "capture/stop_account.h"
-#include "capture/stop_ticks.h"
+#include "capture/stop_loop/account.h"
+#include "capture/stop_loop/ticks.h"
 #include "os/clock.h"
 
 enum {

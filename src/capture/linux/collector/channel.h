@@ -2,8 +2,8 @@
 // of them write to.
 #pragma once
 
-#include "capture/linux/perf/counter.h"
-#include "capture/linux/perf/feed.h"
+#include "capture/linux/collector/counter.h"
+#include "capture/linux/collector/feed.h"
 #include "capture/linux/proc.h"
 #include "capture/perf_records.h"
 

@@ -1,5 +1,5 @@
 // Copies a snapshot, its ranges and their bytes into one allocation.
-#include "capture/linux/perf/kept_snapshot.h"
+#include "capture/linux/collector/kept_snapshot.h"
 
 struct thread_snapshot *kept_snapshot_new(const struct thread_snapshot *snapshot)
 {

@@ -1,5 +1,5 @@
 // Moves records from each ring to a queue, which the sampling thread reads as a feed.
-#include "capture/linux/perf/spool.h"
+#include "capture/linux/collector/spool.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>

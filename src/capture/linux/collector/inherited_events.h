@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "capture/linux/perf/channel.h"
+#include "capture/linux/collector/channel.h"
 
 // The caller sets `changes`, whose events each thread must get after all its others.
 struct heirs {

@@ -2,7 +2,7 @@
 // names and mappings, and emits their events and samples. Records about others are dropped.
 #pragma once
 
-#include "capture/linux/perf/waits.h"
+#include "capture/linux/collector/waits.h"
 #include "capture/linux/proc.h"
 #include "capture/perf_records.h"
 

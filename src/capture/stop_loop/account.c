@@ -1,6 +1,6 @@
 // Weighs one thread's samples. CPU time is owed until the thread is caught at work, and is held
 // back from its waits meanwhile, so the stack where it sleeps is never charged with its work.
-#include "capture/stop_account.h"
+#include "capture/stop_loop/account.h"
 
 #include "os/clock.h"
 

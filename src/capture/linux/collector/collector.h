@@ -2,12 +2,12 @@
 // now and then to collect them, in time order with its records of what the target has changed.
 #pragma once
 
+#include "capture/linux/collector/attach.h"
+#include "capture/linux/collector/channel.h"
+#include "capture/linux/collector/reader_limits.h"
+#include "capture/linux/collector/targets.h"
+#include "capture/linux/collector/tick_drift.h"
 #include "capture/linux/cpu_meter.h"
-#include "capture/linux/perf/attach.h"
-#include "capture/linux/perf/channel.h"
-#include "capture/linux/perf/headroom.h"
-#include "capture/linux/perf/targets.h"
-#include "capture/linux/perf/tick_drift.h"
 #include "capture/posix/launch.h"
 
 // The first member of each source's struct.

@@ -3,7 +3,7 @@
 //
 // An independent random phase for each tick would not do: a late phase would follow a longer gap on
 // average, and so get a heavier sample. In a sweep the gaps are the same at every phase.
-#include "capture/stop_ticks.h"
+#include "capture/stop_loop/ticks.h"
 
 #include "base/map.h"
 
