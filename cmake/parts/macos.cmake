@@ -9,16 +9,16 @@ if(NOT APPLE)
 endif()
 
 set(mach_folder src/capture/macos)
-set(guest_sources ${mach_folder}/inserted/library.c ${mach_folder}/guest.c)
+set(target_side_sources ${mach_folder}/inserted/library.c ${mach_folder}/handshake.c)
 
 # These run only inside the target.
 get_target_property(profiler_sources hotstack_core SOURCES)
-list(REMOVE_ITEM profiler_sources ${guest_sources})
+list(REMOVE_ITEM profiler_sources ${target_side_sources})
 set_target_properties(hotstack_core PROPERTIES SOURCES "${profiler_sources}")
 
 # It takes none of hotstack_settings' libraries or sanitizers, since every target must load it.
-add_library(hotstack_inserted SHARED ${guest_sources}
-  ${mach_folder}/mail.c ${mach_folder}/obstacle.c ${mach_folder}/variables.c
+add_library(hotstack_inserted SHARED ${target_side_sources}
+  ${mach_folder}/port_message.c ${mach_folder}/attach_restrictions.c ${mach_folder}/variables.c
   src/image/macho_format.c src/image/macho_signature.c)
 target_include_directories(hotstack_inserted PRIVATE src include)
 target_compile_options(hotstack_inserted PRIVATE

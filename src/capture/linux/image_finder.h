@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/image_cache.h"
-#include "capture/linux/allowance.h"
 #include "capture/linux/maps.h"
+#include "capture/linux/token_bucket.h"
 
 struct mapped_file {
     const struct mapping *mapping;

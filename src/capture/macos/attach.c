@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "capture/macos/obstacle.h"
+#include "capture/macos/attach_restrictions.h"
 
 hst_status attach_check_rights(hst_error *err)
 {

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "capture/macos/obstacle.h"
+#include "capture/macos/attach_restrictions.h"
 #include "capture/macos/task_memory.h"
 #include "os/clock.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "capture/macos/attach.h"
-#include "capture/macos/obstacle.h"
+#include "capture/macos/attach_restrictions.h"
 #include "os/clock.h"
 
 enum { MAX_CHILDREN = 1024 }; // of one process, at one search

@@ -6,7 +6,7 @@
 
 #include "capture/macos/attach.h"
 #include "capture/macos/command.h"
-#include "capture/macos/mail.h"
+#include "capture/macos/port_message.h"
 #include "capture/macos/sampling.h"
 #include "capture/macos/search.h"
 #include "os/clock.h"

@@ -2,7 +2,7 @@
 #include "capture/macos/targets.h"
 
 #include "base/text.h"
-#include "capture/macos/mail.h"
+#include "capture/macos/port_message.h"
 #include "os/clock.h"
 
 // A listing costs a system call for each thread, so a process with many is listed less often.

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "capture/macos/mail.h"
+#include "capture/macos/port_message.h"
 
 bool task_read(mach_port_t task, uint64_t runtime_addr, void *data, size_t size)
 {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/macos/apple.h"
-#include "capture/macos/obstacle.h"
+#include "capture/macos/attach_restrictions.h"
 
 #define INSERTION_VARIABLE "DYLD_INSERT_LIBRARIES="
 #define MAILBOX_VARIABLE "HOTSTACK_MAILBOX="

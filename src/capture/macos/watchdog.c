@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/vector.h"
-#include "capture/macos/mail.h"
+#include "capture/macos/port_message.h"
 #include "capture/macos/task.h"
 #include "os/posix/system.h"
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "capture/source.h"
-#include "capture/windows/chore.h"
 #include "capture/windows/loader_list.h"
 #include "capture/windows/module.h"
+#include "capture/windows/periodic_task.h"
 
 struct address_range {
     uint64_t start_addr;

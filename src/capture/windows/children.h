@@ -3,7 +3,7 @@
 // children, and those that break away from the job, are found by scanning the list of processes.
 #pragma once
 
-#include "capture/windows/roster.h"
+#include "capture/windows/process_table.h"
 
 // Zeroed, it only scans.
 struct child_finder {

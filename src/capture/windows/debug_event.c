@@ -4,7 +4,7 @@
 #include <wchar.h>
 
 #include "base/text.h"
-#include "capture/windows/roster.h"
+#include "capture/windows/process_table.h"
 
 #define EXCEPTION_BREAKPOINT_32_BIT 0x4000001F // STATUS_WX86_BREAKPOINT
 #define EXCEPTION_THREAD_NAME 0x406D1388

@@ -2,7 +2,7 @@
 // neither the target nor the sampler ever waits for the other.
 #pragma once
 
-#include "capture/windows/roster.h"
+#include "capture/windows/process_table.h"
 
 struct debugger;
 

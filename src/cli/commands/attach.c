@@ -1,5 +1,5 @@
 // hotstack attach: `record --wall` with the command line of the .sp sampler.
-#include "cli/sampler.h"
+#include "cli/compat/sp.h"
 
 static int run(int argc, char **argv)
 {

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "cli/compat/profiler/arguments.h"
+#include "cli/compat/profiler/histograms.h"
+#include "cli/compat/profiler/platform.h"
 #include "cli/event_log.h"
-#include "cli/profiler/arguments.h"
-#include "cli/profiler/histograms.h"
-#include "cli/profiler/platform.h"
 #include "cli/values.h"
 #include "os/clock.h"
 #include "os/output_file.h"

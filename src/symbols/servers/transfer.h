@@ -5,7 +5,7 @@
 #include "os/output_file.h"
 #include "os/thread.h"
 #include "symbols/servers/downloads.h"
-#include "symbols/servers/patience.h"
+#include "symbols/servers/time_budget.h"
 
 struct symbol_server {
     struct downloads *downloads;

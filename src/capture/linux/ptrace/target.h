@@ -3,7 +3,7 @@
 
 #include "capture/linux/cpu_meter.h"
 #include "capture/linux/ptrace/layout.h"
-#include "capture/linux/ptrace/newcomers.h"
+#include "capture/linux/ptrace/new_tasks.h"
 #include "capture/linux/ptrace/wait_mark.h"
 #include "capture/stop_loop/stop_loop.h"
 

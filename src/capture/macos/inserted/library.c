@@ -5,7 +5,7 @@
 #include <spawn.h>
 #include <unistd.h>
 
-#include "capture/macos/guest.h"
+#include "capture/macos/handshake.h"
 
 #if defined(__arm64__)
 #define OWN_ARCH ARCH_ARM64

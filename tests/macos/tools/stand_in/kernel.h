@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 #include "base/map.h"
-#include "capture/macos/guest.h"
+#include "capture/macos/handshake.h"
 #include "emulator.h"
 
 enum {

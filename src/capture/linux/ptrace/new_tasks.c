@@ -1,5 +1,5 @@
 // Notices new threads and processes without tracing their parents.
-#include "capture/linux/ptrace/newcomers.h"
+#include "capture/linux/ptrace/new_tasks.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>

@@ -1,5 +1,5 @@
 // Cygwin's paths, process ids and settings, as a native program can reach them.
-#include "cli/profiler/platform.h"
+#include "cli/compat/profiler/platform.h"
 
 #include <ctype.h>
 #include <inttypes.h>

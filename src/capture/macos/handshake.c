@@ -1,10 +1,10 @@
 // Runs inside the target, so it allocates nothing, prints nothing and leaves errno alone.
-#include "capture/macos/guest.h"
+#include "capture/macos/handshake.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-#include "capture/macos/mail.h"
+#include "capture/macos/port_message.h"
 
 void guest_introduce(struct guest *guest)
 {

@@ -1,5 +1,5 @@
 // Holding a handle keeps Windows from reusing an id, so ids are safe to compare here.
-#include "capture/windows/roster.h"
+#include "capture/windows/process_table.h"
 
 #include "base/text.h"
 

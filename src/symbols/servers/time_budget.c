@@ -1,5 +1,5 @@
 // A server's credit, and the note that tells later commands of a silent one.
-#include "symbols/servers/patience.h"
+#include "symbols/servers/time_budget.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

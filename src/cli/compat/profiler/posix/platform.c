@@ -1,5 +1,5 @@
 // Outside Windows, paths and process ids mean what they say.
-#include "cli/profiler/platform.h"
+#include "cli/compat/profiler/platform.h"
 
 bool profiler_uses_debugger(void)
 {

@@ -1,5 +1,5 @@
 // Passes ports between processes, in Mach messages.
-#include "capture/macos/mail.h"
+#include "capture/macos/port_message.h"
 
 // Any process of the user can write to a named mailbox, and must not be able to keep us busy.
 enum { MAX_STRAY_MESSAGES = 64 };

@@ -1,5 +1,5 @@
 // Parses as getopt_long does, and stops at the first word that is not an option.
-#include "cli/profiler/arguments.h"
+#include "cli/compat/profiler/arguments.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 // Flags may stand anywhere before "--". Every other word is the target's.
-#include "cli/sampler.h"
+#include "cli/compat/sp.h"
 
 #include "base/text.h"
 #include "cli/recording.h"

@@ -1,5 +1,5 @@
 // Counts samples by address, and names the files PREFIX.PID.MODULE.
-#include "cli/profiler/histograms.h"
+#include "cli/compat/profiler/histograms.h"
 
 #include <inttypes.h>
 

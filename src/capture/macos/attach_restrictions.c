@@ -1,5 +1,5 @@
 // Reads a program's file to see whether macOS will let us into it.
-#include "capture/macos/obstacle.h"
+#include "capture/macos/attach_restrictions.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
