@@ -2,7 +2,7 @@
 // Nothing here allocates.
 #pragma once
 
-#include "capture/stop_loop/stack_copy.h"
+#include "capture/stack_copy.h"
 
 // Gives the number of bytes read, which is short if an unreadable page comes first.
 size_t remote_read(uint32_t tid, uint64_t start_addr, void *bytes, size_t size);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "capture/source.h"
-#include "capture/stop_loop/stack_copy.h"
+#include "capture/stack_copy.h"
 
 // What the operations know a thread by. It stays in place until it is removed.
 struct stop_thread {

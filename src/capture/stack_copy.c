@@ -1,5 +1,5 @@
 // Room for one thread's registers and stack.
-#include "capture/stop_loop/stack_copy.h"
+#include "capture/stack_copy.h"
 
 #include <assert.h>
 
