@@ -22,7 +22,7 @@ struct recorder {
     struct os_monitor *monitor; // guards the rest
     struct batch filling;
     int priority; // of the sampling thread
-    bool hurried;
+    bool fast_path;
     bool finishing;
     bool failed;
 };
@@ -32,7 +32,7 @@ static bool post(void *context, struct message message, const struct raw_frame *
     struct recorder *recorder = context;
     os_monitor_lock(recorder->monitor);
     struct batch *batch = &recorder->filling;
-    while (recorder->options.replay && recorder->hurried && !recorder->failed &&
+    while (recorder->options.replay && recorder->fast_path && !recorder->failed &&
            batch_size_bytes(batch) > LARGEST_BATCH_BYTES / 8)
         os_monitor_wait(recorder->monitor, TURN_NS);
 
@@ -40,8 +40,8 @@ static bool post(void *context, struct message message, const struct raw_frame *
     size_t size = batch_size_bytes(batch);
     // A perf map must be watched from its start.
     bool is_urgent = size > FULL_BATCH_BYTES || message.kind == MESSAGE_GENERATED_CODE;
-    if (is_urgent && !recorder->hurried) {
-        recorder->hurried = true;
+    if (is_urgent && !recorder->fast_path) {
+        recorder->fast_path = true;
         os_monitor_wake_all(recorder->monitor);
     }
     bool posted = !recorder->failed;
@@ -58,9 +58,9 @@ static void wait_for_turn(struct recorder *recorder)
         uint64_t wake_ns = watch_ns < turn_ns ? watch_ns : turn_ns;
         os_monitor_lock(recorder->monitor);
         uint64_t now_ns = os_now_ns();
-        if (!recorder->hurried && !recorder->finishing && now_ns < wake_ns)
+        if (!recorder->fast_path && !recorder->finishing && now_ns < wake_ns)
             os_monitor_wait(recorder->monitor, wake_ns - now_ns);
-        is_due = recorder->hurried || recorder->finishing || os_now_ns() >= turn_ns;
+        is_due = recorder->fast_path || recorder->finishing || os_now_ns() >= turn_ns;
         os_monitor_unlock(recorder->monitor);
     }
 }
@@ -74,7 +74,7 @@ static bool take_batch(struct recorder *recorder, struct batch *batch)
     struct batch empty = *batch;
     *batch = recorder->filling;
     recorder->filling = empty;
-    recorder->hurried = false;
+    recorder->fast_path = false;
     bool more = !recorder->finishing;
     int priority = recorder->priority;
     os_monitor_wake_all(recorder->monitor);
@@ -198,15 +198,15 @@ void recorder_cut(struct recorder *recorder, uint64_t time_ns, uint64_t cpu_ns)
 {
     struct message message = { .kind = MESSAGE_CUT, .time_ns = time_ns, .cpu_ns = cpu_ns };
     post(recorder, message, NULL);
-    recorder_hurry(recorder);
+    recorder_hand_over(recorder);
 }
 
-void recorder_hurry(struct recorder *recorder)
+void recorder_hand_over(struct recorder *recorder)
 {
     os_monitor_lock(recorder->monitor);
     recorder->priority = os_thread_priority();
     os_monitor_unlock(recorder->monitor);
-    set_flag(recorder, &recorder->hurried);
+    set_flag(recorder, &recorder->fast_path);
 }
 
 const struct tracker_counts *recorder_counts(const struct recorder *recorder)

@@ -45,7 +45,7 @@ void recorder_end_run(struct recorder *recorder, uint64_t time_ns);
 void recorder_cut(struct recorder *recorder, uint64_t time_ns, uint64_t cpu_ns);
 
 // Has `on_progress` called soon, and gives the recorder's thread the caller's priority.
-void recorder_hurry(struct recorder *recorder);
+void recorder_hand_over(struct recorder *recorder);
 
 const struct tracker_counts *recorder_counts(const struct recorder *recorder);
 bool recorder_has_failed(struct recorder *recorder); // memory has run out

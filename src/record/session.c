@@ -242,7 +242,7 @@ static hst_status start_run(struct session *session, hst_error *err)
         result->source = run->source->type;
         result->facts = run->source->facts;
         session_output_start(session->output, run->source, session->origin_ns);
-        recorder_hurry(session->recorder);
+        recorder_hand_over(session->recorder);
     }
     return HST_OK;
 }

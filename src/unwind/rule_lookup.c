@@ -1,4 +1,4 @@
-// Chooses among the table formats, the landmarks and the scan of instructions.
+// Chooses among the table formats, known code patterns and the scan of instructions.
 #include "unwind/rule_lookup.h"
 
 #include "image/pe.h"
@@ -11,30 +11,30 @@
 #include "unwind/macho/compact.h"
 #include "unwind/pe/pdata.h"
 
-void sources_init(struct rule_sources *sources, struct image *image)
+void rule_lookup_init(struct rule_lookup *lookup, struct image *image)
 {
-    *sources = (struct rule_sources){ .image = image_retain(image) };
-    cfi_init(&sources->eh_frame, image, false);
-    cfi_init(&sources->debug_frame, image, true);
+    *lookup = (struct rule_lookup){ .image = image_retain(image) };
+    cfi_init(&lookup->eh_frame, image, false);
+    cfi_init(&lookup->debug_frame, image, true);
 }
 
-void sources_fini(struct rule_sources *sources)
+void rule_lookup_fini(struct rule_lookup *lookup)
 {
-    if (sources->provider)
-        sources->provider->free(sources->provider);
-    cfi_fini(&sources->eh_frame);
-    cfi_fini(&sources->debug_frame);
-    image_release(sources->frame_file);
-    image_release(sources->image);
+    if (lookup->provider)
+        lookup->provider->free(lookup->provider);
+    cfi_fini(&lookup->eh_frame);
+    cfi_fini(&lookup->debug_frame);
+    image_release(lookup->frame_file);
+    image_release(lookup->image);
 }
 
 // The section that describes the address, or NULL.
-static struct cfi *find_cfi_entry(struct rule_sources *sources, uint64_t link_addr,
+static struct cfi *find_cfi_entry(struct rule_lookup *lookup, uint64_t link_addr,
                                   struct cfi_entry *entry)
 {
-    if (cfi_find_entry(&sources->eh_frame, link_addr, entry))
-        return &sources->eh_frame;
-    return cfi_find_entry(&sources->debug_frame, link_addr, entry) ? &sources->debug_frame : NULL;
+    if (cfi_find_entry(&lookup->eh_frame, link_addr, entry))
+        return &lookup->eh_frame;
+    return cfi_find_entry(&lookup->debug_frame, link_addr, entry) ? &lookup->debug_frame : NULL;
 }
 
 // On arm64 the PLT pushes two words before it jumps to the lazy resolver, and glibc's table leaves
@@ -61,10 +61,10 @@ static bool correct_resolver_rule(const struct cfi *cfi, const struct cfi_entry 
     return true;
 }
 
-static bool find_table_rule(struct rule_sources *sources, uint64_t link_addr, bool is_call,
+static bool find_table_rule(struct rule_lookup *lookup, uint64_t link_addr, bool is_call,
                             struct unwind_rule *rule)
 {
-    const struct image *image = sources->image;
+    const struct image *image = lookup->image;
     struct cfi_entry entry;
     struct cfi *cfi = NULL;
     if (pdata_find_rule(image, link_addr, is_call, rule))
@@ -75,11 +75,11 @@ static bool find_table_rule(struct rule_sources *sources, uint64_t link_addr, bo
             compact_find_rule(image, link_addr, is_call, rule, &fde_offset);
         if (answer == COMPACT_RULE)
             return true;
-        if (answer == COMPACT_DWARF && cfi_entry_at(&sources->eh_frame, fde_offset, &entry))
-            cfi = &sources->eh_frame;
+        if (answer == COMPACT_DWARF && cfi_entry_at(&lookup->eh_frame, fde_offset, &entry))
+            cfi = &lookup->eh_frame;
     }
     if (!cfi)
-        cfi = find_cfi_entry(sources, link_addr, &entry);
+        cfi = find_cfi_entry(lookup, link_addr, &entry);
     if (!cfi || !cfi_entry_rule(cfi, &entry, link_addr, rule))
         return false;
     if (image->arch == ARCH_ARM64 && rule->kind == RULE_STEP &&
@@ -120,42 +120,42 @@ static bool note_loader_thunk(void *link_addr, const struct image_symbol *symbol
     return false;
 }
 
-static void prepare(struct rule_sources *sources)
+static void prepare(struct rule_lookup *lookup)
 {
-    sources->is_prepared = true;
-    go_table_find(sources->image, &sources->go);
-    sources->starts_windows_threads = starts_windows_threads(sources->image);
-    if (sources->starts_windows_threads)
-        image_visit_symbols(sources->image, note_loader_thunk, &sources->loader_thunk_addr);
+    lookup->is_prepared = true;
+    go_table_find(lookup->image, &lookup->go);
+    lookup->starts_windows_threads = starts_windows_threads(lookup->image);
+    if (lookup->starts_windows_threads)
+        image_visit_symbols(lookup->image, note_loader_thunk, &lookup->loader_thunk_addr);
 }
 
 // A new thread initialises its DLLs from here. 32-bit Wine leaves it no zero to return to.
-static bool is_in_loader_thunk(struct rule_sources *sources, uint64_t link_addr)
+static bool is_in_loader_thunk(struct rule_lookup *lookup, uint64_t link_addr)
 {
     uint64_t start_addr;
     uint64_t end_addr;
-    return sources->loader_thunk_addr &&
-           sources_function_range(sources, link_addr, &start_addr, &end_addr) &&
-           start_addr == sources->loader_thunk_addr;
+    return lookup->loader_thunk_addr &&
+           rule_lookup_function_range(lookup, link_addr, &start_addr, &end_addr) &&
+           start_addr == lookup->loader_thunk_addr;
 }
 
-static void infer_rule(struct rule_sources *sources, uint64_t link_addr, bool is_call,
+static void infer_rule(struct rule_lookup *lookup, uint64_t link_addr, bool is_call,
                        struct unwind_rule *rule)
 {
-    const struct image *image = sources->image;
-    if (landmark_is_start(image, link_addr)) {
+    const struct image *image = lookup->image;
+    if (code_pattern_is_start(image, link_addr)) {
         rule_init_kind(rule, RULE_ROOT);
         return;
     }
-    sources->lacks_rules = true;
+    lookup->lacks_rules = true;
     if (image->format == IMAGE_ELF)
-        scan_rule_outside_table(&sources->eh_frame, link_addr, is_call, rule);
+        scan_rule_outside_table(&lookup->eh_frame, link_addr, is_call, rule);
     else
         scan_rule(image, link_addr, is_call, rule);
     // A PDB's frame data knows neither epilogues nor pushed arguments, so the scan is the better.
     struct unwind_rule provided;
-    if (rule->kind != RULE_STEP && sources->provider &&
-        sources->provider->find(sources->provider, link_addr, &provided))
+    if (rule->kind != RULE_STEP && lookup->provider &&
+        lookup->provider->find(lookup->provider, link_addr, &provided))
         *rule = provided;
     // On x64 Windows a function with no entry should be a leaf that leaves the stack alone. The
     // scan comes first for those that are not, such as mingw's stack probe.
@@ -167,15 +167,15 @@ static void infer_rule(struct rule_sources *sources, uint64_t link_addr, bool is
 
 // A return address that follows no call was put there by the kernel or a coroutine library, or else
 // is not one.
-static void find_trampoline_rule(struct rule_sources *sources, uint64_t return_addr,
+static void find_trampoline_rule(struct rule_lookup *lookup, uint64_t return_addr,
                                  struct unwind_rule *rule)
 {
-    const struct image *image = sources->image;
-    if (landmark_signal_rule(image, return_addr, rule))
+    const struct image *image = lookup->image;
+    if (code_pattern_signal_rule(image, return_addr, rule))
         return;
-    if (landmark_is_context_exit(image, return_addr))
+    if (code_pattern_is_context_exit(image, return_addr))
         rule_init_kind(rule, RULE_ROOT);
-    else if (!find_table_rule(sources, return_addr, false, rule))
+    else if (!find_table_rule(lookup, return_addr, false, rule))
         rule_init_kind(rule, RULE_NONE);
 
     if (rule->kind == RULE_ROOT && return_addr != image->entry_link_addr)
@@ -200,67 +200,67 @@ static void prefer_scan(const struct image *image, uint64_t link_addr, struct un
         *rule = scanned;
 }
 
-void sources_find_rule(struct rule_sources *sources, uint64_t link_addr, bool is_call,
-                       struct unwind_rule *rule)
+void rule_lookup_find_rule(struct rule_lookup *lookup, uint64_t link_addr, bool is_call,
+                           struct unwind_rule *rule)
 {
-    const struct image *image = sources->image;
+    const struct image *image = lookup->image;
     uint64_t callee_addr;
-    if (!is_call && landmark_signal_rule(image, link_addr, rule))
+    if (!is_call && code_pattern_signal_rule(image, link_addr, rule))
         return;
-    if (!sources->is_prepared)
-        prepare(sources);
-    if (go_find_rule(&sources->go, image->arch, link_addr, is_call, rule))
+    if (!lookup->is_prepared)
+        prepare(lookup);
+    if (go_find_rule(&lookup->go, image->arch, link_addr, is_call, rule))
         return;
-    if (is_call && !landmark_follows_call(image, link_addr + 1, &callee_addr)) {
-        find_trampoline_rule(sources, link_addr + 1, rule);
+    if (is_call && !code_pattern_follows_call(image, link_addr + 1, &callee_addr)) {
+        find_trampoline_rule(lookup, link_addr + 1, rule);
         return;
     }
 
-    if (!find_table_rule(sources, link_addr, is_call, rule))
-        infer_rule(sources, link_addr, is_call, rule);
+    if (!find_table_rule(lookup, link_addr, is_call, rule))
+        infer_rule(lookup, link_addr, is_call, rule);
     else if (!is_call && image->format == IMAGE_PE && image->arch == ARCH_X86)
         prefer_scan(image, link_addr, rule);
-    if (is_call && sources->starts_windows_threads)
+    if (is_call && lookup->starts_windows_threads)
         rule->flags |= RULE_ZERO_IS_ROOT;
-    if (is_in_loader_thunk(sources, link_addr))
+    if (is_in_loader_thunk(lookup, link_addr))
         rule_init_kind(rule, RULE_ROOT);
-    if (!is_call && landmark_is_after_clone(image, link_addr))
+    if (!is_call && code_pattern_is_after_clone(image, link_addr))
         rule->flags |= RULE_AFTER_CLONE;
-    if (!is_call && landmark_sigreturn_size(image, link_addr))
+    if (!is_call && code_pattern_sigreturn_size(image, link_addr))
         rule->flags |= RULE_AFTER_SIGRETURN;
 }
 
-bool sources_function_range(struct rule_sources *sources, uint64_t link_addr, uint64_t *start_addr,
-                            uint64_t *end_addr)
+bool rule_lookup_function_range(struct rule_lookup *lookup, uint64_t link_addr,
+                                uint64_t *start_addr, uint64_t *end_addr)
 {
-    const struct image *image = sources->image;
+    const struct image *image = lookup->image;
     if (image->format == IMAGE_MACHO &&
         compact_function_range(image, link_addr, start_addr, end_addr))
         return true;
     if (pdata_function_range(image, link_addr, start_addr, end_addr))
         return true;
     struct cfi_entry entry;
-    if (!find_cfi_entry(sources, link_addr, &entry))
+    if (!find_cfi_entry(lookup, link_addr, &entry))
         return false;
     *start_addr = entry.start_addr;
     *end_addr = entry.end_addr;
     return true;
 }
 
-bool sources_frame_size(struct rule_sources *sources, uint64_t link_addr, bool is_call,
-                        uint32_t *size)
+bool rule_lookup_frame_size(struct rule_lookup *lookup, uint64_t link_addr, bool is_call,
+                            uint32_t *size)
 {
-    enum arch arch = sources->image->arch;
+    enum arch arch = lookup->image->arch;
     int32_t entry_size = arch == ARCH_ARM64 ? 0 : (int32_t)arch_pointer_size(arch);
     uint64_t start_addr;
     uint64_t end_addr;
     struct unwind_rule first;
     // The cold part of a function has an entry of its own, but no prologue.
-    if (!sources_function_range(sources, link_addr, &start_addr, &end_addr) ||
-        !find_table_rule(sources, start_addr, false, &first) ||
+    if (!rule_lookup_function_range(lookup, link_addr, &start_addr, &end_addr) ||
+        !find_table_rule(lookup, start_addr, false, &first) ||
         first.cfa_register != arch_stack_pointer(arch) || first.cfa_offset != entry_size)
         return false;
-    if (!scan_frame_size(sources->image, start_addr, end_addr + is_call, link_addr + is_call, size))
+    if (!scan_frame_size(lookup->image, start_addr, end_addr + is_call, link_addr + is_call, size))
         return false;
     *size += (uint32_t)entry_size;
     return true;

@@ -5,7 +5,7 @@
 #include "unwind/go/frame_rule.h"
 #include "unwind/unwind.h"
 
-struct rule_sources {
+struct rule_lookup {
     struct image *image;
     struct cfi eh_frame;
     struct cfi debug_frame;
@@ -18,16 +18,16 @@ struct rule_sources {
     struct rule_provider *provider; // may be NULL
 };
 
-void sources_init(struct rule_sources *sources, struct image *image);
-void sources_fini(struct rule_sources *sources);
+void rule_lookup_init(struct rule_lookup *lookup, struct image *image);
+void rule_lookup_fini(struct rule_lookup *lookup);
 
 // With `is_call`, `link_addr` is a supposed return address less one.
-void sources_find_rule(struct rule_sources *sources, uint64_t link_addr, bool is_call,
-                       struct unwind_rule *rule);
+void rule_lookup_find_rule(struct rule_lookup *lookup, uint64_t link_addr, bool is_call,
+                           struct unwind_rule *rule);
 
-bool sources_function_range(struct rule_sources *sources, uint64_t link_addr, uint64_t *start_addr,
-                            uint64_t *end_addr);
+bool rule_lookup_function_range(struct rule_lookup *lookup, uint64_t link_addr,
+                                uint64_t *start_addr, uint64_t *end_addr);
 
 // The distance from the stack pointer to the CFA, by the function's own instructions.
-bool sources_frame_size(struct rule_sources *sources, uint64_t link_addr, bool is_call,
-                        uint32_t *size);
+bool rule_lookup_frame_size(struct rule_lookup *lookup, uint64_t link_addr, bool is_call,
+                            uint32_t *size);

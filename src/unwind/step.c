@@ -30,8 +30,8 @@ uint64_t frame_callee(const struct frame *frame)
 {
     uint64_t callee_addr = 0;
     if (frame_has_table(frame))
-        landmark_follows_call(frame->region->table->sources.image, frame_link_addr(frame) + 1,
-                              &callee_addr);
+        code_pattern_follows_call(frame->region->table->lookup.image, frame_link_addr(frame) + 1,
+                                  &callee_addr);
     return callee_addr;
 }
 
@@ -44,9 +44,9 @@ static uint64_t add_offset(const struct step *step, uint64_t address, int64_t of
 static enum outcome evaluate(const struct step *step, int32_t offset, const uint64_t *cfa,
                              uint64_t *result)
 {
-    const struct rule_sources *sources = &step->frame->region->table->sources;
+    const struct rule_lookup *lookup = &step->frame->region->table->lookup;
     const struct cfi *cfi =
-        (step->rule->flags & RULE_DEBUG_FRAME) ? &sources->debug_frame : &sources->eh_frame;
+        (step->rule->flags & RULE_DEBUG_FRAME) ? &lookup->debug_frame : &lookup->eh_frame;
     return expression_evaluate(cfi->bytes, (uint64_t)offset, step->walk->snapshot, &step->registers,
                                cfa, result);
 }
@@ -111,7 +111,7 @@ static enum outcome search_for_cfa(struct step *step)
 {
     enum { MAX_ARGUMENT_WORDS = 32 };
     const struct code_region *region = step->frame->region;
-    const struct image *image = region->table->sources.image;
+    const struct image *image = region->table->lookup.image;
     uint64_t function_addr = image->base_link_addr + step->rule->function_offset;
     size_t word_size = arch_pointer_size(step->walk->arch);
     bool is_first = true;
@@ -126,7 +126,7 @@ static enum outcome search_for_cfa(struct step *step)
         if (!callee_addr && is_first)
             return OUTCOME_DONE;
         if (caller.region->table == region->table &&
-            landmark_skip_thunk(image, callee_addr) == function_addr)
+            code_pattern_skip_thunk(image, callee_addr) == function_addr)
             return OUTCOME_DONE;
         is_first = false;
     }

@@ -10,7 +10,7 @@ struct unwind_table *unwind_table_new(struct image *image)
     struct unwind_table *table = calloc(1, sizeof *table);
     if (!table)
         return NULL;
-    sources_init(&table->sources, image);
+    rule_lookup_init(&table->lookup, image);
     table->sites = calloc(FIRST_SITE_CAPACITY, sizeof *table->sites);
     table->site_mask = FIRST_SITE_CAPACITY - 1;
     if (!table->sites || !vector_append(&table->rules, (struct unwind_rule){ .kind = RULE_NONE })) {
@@ -24,7 +24,7 @@ void unwind_table_free(struct unwind_table *table)
 {
     if (!table)
         return;
-    sources_fini(&table->sources);
+    rule_lookup_fini(&table->lookup);
     free(table->sites);
     vector_fini(&table->rules);
     index_set_fini(&table->rule_index);
@@ -35,7 +35,7 @@ void unwind_table_free(struct unwind_table *table)
 bool unwind_function_range(struct unwind_table *table, uint64_t link_addr, uint64_t *start_addr,
                            uint64_t *end_addr)
 {
-    return sources_function_range(&table->sources, link_addr, start_addr, end_addr);
+    return rule_lookup_function_range(&table->lookup, link_addr, start_addr, end_addr);
 }
 
 struct wanted_rule {
@@ -126,7 +126,7 @@ static void forget_all(struct unwind_table *table)
 
 void unwind_table_set_provider(struct unwind_table *table, struct rule_provider *provider)
 {
-    table->sources.provider = provider;
+    table->lookup.provider = provider;
     if (provider)
         forget_all(table);
 }
@@ -135,26 +135,26 @@ void unwind_table_set_frame_file(struct unwind_table *table, struct image *frame
 {
     if (!frame_file)
         return;
-    table->sources.frame_file = frame_file;
-    cfi_fini(&table->sources.debug_frame);
-    cfi_init(&table->sources.debug_frame, frame_file, true);
+    table->lookup.frame_file = frame_file;
+    cfi_fini(&table->lookup.debug_frame);
+    cfi_init(&table->lookup.debug_frame, frame_file, true);
     map_fini(&table->frame_sizes);
     forget_all(table);
 }
 
 bool unwind_table_lacks_rules(const struct unwind_table *table)
 {
-    return table->sources.lacks_rules;
+    return table->lookup.lacks_rules;
 }
 
 struct site *table_add_site(struct unwind_table *table, uint64_t link_addr, unsigned mode)
 {
-    const struct image *image = table->sources.image;
+    const struct image *image = table->lookup.image;
     struct unwind_rule rule;
     if (mode & SITE_INFERRED)
         scan_rule(image, link_addr, mode & SITE_CALL, &rule);
     else
-        sources_find_rule(&table->sources, link_addr, mode & SITE_CALL, &rule);
+        rule_lookup_find_rule(&table->lookup, link_addr, mode & SITE_CALL, &rule);
 
     if (table->rules.count == MAX_RULES ||
         (table->site_count > table->site_mask / 2 && !grow_sites(table)))
@@ -175,7 +175,7 @@ void table_trust_site(struct unwind_table *table, uint64_t link_addr, unsigned m
     if (index == 0)
         return;
     site->rule = (uint16_t)index;
-    summarize_rule(&rule, table->sources.image->arch, site);
+    summarize_rule(&rule, table->lookup.image->arch, site);
 }
 
 uint32_t table_frame_size(struct unwind_table *table, uint64_t link_addr, bool is_call)
@@ -184,7 +184,7 @@ uint32_t table_frame_size(struct unwind_table *table, uint64_t link_addr, bool i
     uint32_t size = map_get(&table->frame_sizes, key);
     if (size != NO_INDEX)
         return size;
-    if (!sources_frame_size(&table->sources, link_addr, is_call, &size))
+    if (!rule_lookup_frame_size(&table->lookup, link_addr, is_call, &size))
         size = 0;
     map_put(&table->frame_sizes, key, size); // on failure it is worked out again
     return size;

@@ -36,7 +36,7 @@ struct unwind_table {
     VECTOR(struct unwind_rule) rules; // distinct; the first is RULE_NONE
     struct index_set rule_index;
     struct map frame_sizes; // by site key; 0 if unknown
-    struct rule_sources sources;
+    struct rule_lookup lookup;
 };
 
 // Works out a rule that is not in the cache.

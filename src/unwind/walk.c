@@ -108,7 +108,7 @@ static bool is_new_thread(const struct frame *frame, const struct unwind_rule *r
 // a return address, so if the nearest one is in the thread's start, no caller lies between.
 static bool step_to_start(const struct walk *walk, const struct frame *frame, struct frame *caller)
 {
-    if (walk->arch == ARCH_ARM64 || frame->region->table->sources.image->format != IMAGE_ELF)
+    if (walk->arch == ARCH_ARM64 || frame->region->table->lookup.image->format != IMAGE_ELF)
         return false;
     *caller = (struct frame){ .registers.arch = walk->arch };
     uint64_t slot_addr = frame_sp(frame);
@@ -193,15 +193,15 @@ static void back_into_trampoline(const struct walk *walk, struct frame *leaf)
               walk->arch == ARCH_ARM64 ? 0 : (int32_t)arch_pointer_size(walk->arch));
     if (step_by_rule(walk, leaf, &at_entry, &caller) != OUTCOME_DONE || caller.is_trampoline)
         leaf->registers.pc -=
-            landmark_sigreturn_size(leaf->region->table->sources.image, frame_link_addr(leaf));
+            code_pattern_sigreturn_size(leaf->region->table->lookup.image, frame_link_addr(leaf));
 }
 
-// Gives OUTCOME_DONE if the list fills. `hurried` says whether to take common steps quickly, and on
-// return whether that has cost any registers.
-static enum outcome walk_frames(const struct walk *walk, bool *hurried, struct frame_list *list)
+// Gives OUTCOME_DONE if the list fills. `fast_path` says whether to take common steps quickly, and
+// on return whether that has cost any registers.
+static enum outcome walk_frames(const struct walk *walk, bool *fast_path, struct frame_list *list)
 {
-    bool may_hurry = *hurried;
-    *hurried = false;
+    bool may_take_fast_path = *fast_path;
+    *fast_path = false;
     struct frame frames[2];
     struct frame *frame = &frames[0];
     struct frame *caller = &frames[1];
@@ -214,10 +214,10 @@ static enum outcome walk_frames(const struct walk *walk, bool *hurried, struct f
     for (int switches = 0; add_frame(list, frame);) {
         if (!registers_has(&frame->registers, arch_stack_pointer(walk->arch)))
             return OUTCOME_NO_REGISTER;
-        if (may_hurry && walk->arch == ARCH_X86)
-            *hurried |= take_common_steps(walk, sizeof(uint32_t), frame, list);
-        else if (may_hurry)
-            *hurried |= take_common_steps(walk, sizeof(uint64_t), frame, list);
+        if (may_take_fast_path && walk->arch == ARCH_X86)
+            *fast_path |= take_common_steps(walk, sizeof(uint32_t), frame, list);
+        else if (may_take_fast_path)
+            *fast_path |= take_common_steps(walk, sizeof(uint64_t), frame, list);
 
         enum outcome outcome = take_general_step(walk, frame, caller);
         if (outcome != OUTCOME_DONE)
@@ -249,11 +249,11 @@ enum unwind_end unwind_walk(const struct code_map *code, const struct thread_sna
     if (walk.arch == ARCH_UNKNOWN)
         return UNWIND_NO_RULE;
 
-    bool hurried = true;
-    enum outcome outcome = walk_frames(&walk, &hurried, &list);
-    if (outcome == OUTCOME_NO_REGISTER && hurried) {
-        hurried = false;
-        outcome = walk_frames(&walk, &hurried, &list);
+    bool fast_path = true;
+    enum outcome outcome = walk_frames(&walk, &fast_path, &list);
+    if (outcome == OUTCOME_NO_REGISTER && fast_path) {
+        fast_path = false;
+        outcome = walk_frames(&walk, &fast_path, &list);
     }
     *count = list.count;
     return outcome == OUTCOME_ROOT && list.has_gap ? UNWIND_GAP : ENDS[outcome];

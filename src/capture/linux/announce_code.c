@@ -19,8 +19,8 @@ enum {
     MAX_NEIGHBOUR_STEPS = 6,
     MAX_NEIGHBOUR_GAP = 4 << 20,
     MAX_PROGRAM_SIZE = 1 << 30,
-    MISMATCH_ALLOWANCE = 256, // mappings
-    LISTING_ALLOWANCE = 16 << 20,
+    MISMATCH_BUCKET_SIZE = 256, // mappings
+    LISTING_BUCKET_SIZE = 16 << 20,
     PROC_PATH_SIZE = 32,
 };
 
@@ -261,8 +261,8 @@ static enum likeness compare_with_program(const struct subject *subject)
 
 static enum likeness announce_copies(const struct subject *subject)
 {
-    struct allowance *mismatches = &subject->announcer->mismatches;
-    if (!allowance_is_left(mismatches))
+    struct token_bucket *mismatches = &subject->announcer->mismatches;
+    if (!token_bucket_has_tokens(mismatches))
         return LIKENESS_NO_CODE_THERE;
     enum likeness likeness = compare_with_neighbour(subject, -1);
     if (likeness != LIKENESS_MATCHES)
@@ -270,7 +270,7 @@ static enum likeness announce_copies(const struct subject *subject)
     if (likeness != LIKENESS_MATCHES)
         likeness = likeness_best(likeness, compare_with_program(subject));
     if (likeness == LIKENESS_DIFFERS)
-        allowance_spend(mismatches, 1, MISMATCH_ALLOWANCE);
+        token_bucket_spend(mismatches, 1, MISMATCH_BUCKET_SIZE);
     return likeness;
 }
 
@@ -400,12 +400,12 @@ void announcer_examine(struct code_examiner *examiner, const struct event *quest
     if (module->image && module->image->format == IMAGE_ELF) {
         if (file_watch_check_reads(module->image))
             copied_code_emit(announcer_live_thread(question->pid), question, found);
-    } else if (allowance_is_left(&announcer->listings)) {
+    } else if (token_bucket_has_tokens(&announcer->listings)) {
         struct subject subject = subject_in(announcer, os_now_ns(), question->pid);
         subject.sink = (struct event_sink){ pass_on_finding, &found };
         subject.is_asked = true;
         size_t size = announce_range(subject, module->start_addr, module->end_addr);
-        allowance_spend(&announcer->listings, size, LISTING_ALLOWANCE);
+        token_bucket_spend(&announcer->listings, size, LISTING_BUCKET_SIZE);
     }
 }
 

@@ -26,8 +26,8 @@ struct announcer {
     struct code_examiner examiner;
     struct event_sink sink;
     struct image_finder finder;
-    struct allowance listings; // of mappings, which the examiner reads
-    struct allowance mismatches; // of memory with an image
+    struct token_bucket listings;   // of mappings, which the examiner reads
+    struct token_bucket mismatches; // of memory with an image
     VECTOR(struct known_process) processes;
     struct map by_pid;
     struct os_view *last_view; // counted; shared by the processes whose own is equal

@@ -16,10 +16,10 @@ enum { PROC_PATH_SIZE = 96, MAX_DESCRIPTORS = 256 };
 // A file that has just been written may soon be written again, before its addresses are named. So
 // a small one is copied.
 #define RECENT_CHANGE_NS (2 * NS_PER_SECOND)
-enum { MAX_COPIED_SIZE = 1 << 20, COPY_ALLOWANCE = 32 << 20 };
+enum { MAX_COPIED_SIZE = 1 << 20, COPY_BUCKET_SIZE = 32 << 20 };
 
 // Bytes that may be searched in vain for an image. Opening the file counts as some.
-enum { SEARCH_ALLOWANCE = 256 << 20, LEAST_SEARCH_SIZE = 512 << 10 };
+enum { SEARCH_BUCKET_SIZE = 256 << 20, LEAST_SEARCH_SIZE = 512 << 10 };
 
 // Under this key the cache holds a file by what a mapping says of it. The cache keeps the file
 // mapped, so its inode cannot pass to another. The path tells apart btrfs's subvolumes, and a
@@ -160,7 +160,8 @@ static bool find_image_offset(struct lookup *lookup, struct watched_file *file)
                             mapping->end_addr - mapping->start_addr, &file->file_off,
                             &searched_size))
         return true;
-    allowance_spend(&lookup->finder->searches, LEAST_SEARCH_SIZE + searched_size, SEARCH_ALLOWANCE);
+    token_bucket_spend(&lookup->finder->searches, LEAST_SEARCH_SIZE + searched_size,
+                       SEARCH_BUCKET_SIZE);
     return false;
 }
 
@@ -175,10 +176,10 @@ static struct image *read_image(struct lookup *lookup, struct watched_file *file
         return image;
     }
     uint64_t size = file->mapping.bytes.size - file->file_off;
-    file->is_copied =
-        size <= MAX_COPIED_SIZE && is_recent(&key.identity) && allowance_is_left(&finder->copies);
+    file->is_copied = size <= MAX_COPIED_SIZE && is_recent(&key.identity) &&
+                      token_bucket_has_tokens(&finder->copies);
     if (file->is_copied)
-        allowance_spend(&finder->copies, size, COPY_ALLOWANCE);
+        token_bucket_spend(&finder->copies, size, COPY_BUCKET_SIZE);
     image = file_watch_open(file);
     return image ? image_cache_replace(finder->images, &key, sizeof key, image) : NULL;
 }
@@ -303,7 +304,7 @@ struct found_image image_finder_open_inside(struct image_finder *finder,
                                             const struct mapped_file *file,
                                             const struct found_image *container, uint64_t *file_off)
 {
-    if (!container->may_hold_images || !allowance_is_left(&finder->searches))
+    if (!container->may_hold_images || !token_bucket_has_tokens(&finder->searches))
         return (struct found_image){ 0 };
     struct found_image found =
         look_up(&(struct lookup){ .finder = finder, .file = file, .container = container });

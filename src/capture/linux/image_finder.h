@@ -44,8 +44,8 @@ struct image_finder {
         struct found_image found;
     } failures[RECENT_LOOKUP_COUNT];
     struct map sought_descriptors; // by inode
-    struct allowance copies;
-    struct allowance searches;
+    struct token_bucket copies;
+    struct token_bucket searches;
 };
 
 void image_finder_note_start(struct image_finder *finder); // only the first call counts

@@ -6,22 +6,22 @@
 
 #include "os/clock.h"
 
-enum { ALLOWANCE_REFILL_SECONDS = 16 };
+enum { TOKEN_BUCKET_REFILL_SECONDS = 16 };
 
-struct allowance {
+struct token_bucket {
     uint64_t full_ns; // when all that has been spent will have been made up for
 };
 
-static inline bool allowance_is_left(const struct allowance *allowance)
+static inline bool token_bucket_has_tokens(const struct token_bucket *bucket)
 {
-    return allowance->full_ns < os_now_ns() + ALLOWANCE_REFILL_SECONDS * NS_PER_SECOND;
+    return bucket->full_ns < os_now_ns() + TOKEN_BUCKET_REFILL_SECONDS * NS_PER_SECOND;
 }
 
-static inline void allowance_spend(struct allowance *allowance, uint64_t size, uint64_t capacity)
+static inline void token_bucket_spend(struct token_bucket *bucket, uint64_t size, uint64_t capacity)
 {
     uint64_t now_ns = os_now_ns();
-    if (allowance->full_ns < now_ns)
-        allowance->full_ns = now_ns;
-    allowance->full_ns +=
-        (uint64_t)((double)size / (double)capacity * ALLOWANCE_REFILL_SECONDS * NS_PER_SECOND);
+    if (bucket->full_ns < now_ns)
+        bucket->full_ns = now_ns;
+    bucket->full_ns +=
+        (uint64_t)((double)size / (double)capacity * TOKEN_BUCKET_REFILL_SECONDS * NS_PER_SECOND);
 }

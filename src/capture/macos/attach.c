@@ -17,17 +17,17 @@ hst_status attach_check_rights(hst_error *err)
         "Run 'hotstack doctor --sign' once, or use sudo, or let hotstack launch the program");
 }
 
-static const char *find_obstacle(const struct darwin_process *process, enum arch arch)
+static const char *find_restriction(const struct darwin_process *process, enum arch arch)
 {
     if (process->translated)
-        return obstacle_explain(OBSTACLE_OTHER_PROCESSOR);
+        return restriction_explain(RESTRICTION_OTHER_PROCESSOR);
     if (process->user_id != geteuid() && !darwin_is_root())
         return "it belongs to another user.\nUse sudo";
-    struct program_obstacles obstacles;
-    obstacles_find(process->path, arch, &obstacles);
-    bool is_shielded =
-        obstacles.to_attaching == OBSTACLE_SYSTEM || obstacles.to_attaching == OBSTACLE_HARDENED;
-    return is_shielded ? obstacle_explain(obstacles.to_attaching) : NULL;
+    struct attach_restrictions restrictions;
+    attach_restrictions_find(process->path, arch, &restrictions);
+    bool is_shielded = restrictions.to_attaching == RESTRICTION_SYSTEM ||
+                       restrictions.to_attaching == RESTRICTION_HARDENED;
+    return is_shielded ? restriction_explain(restrictions.to_attaching) : NULL;
 }
 
 hst_status attach_take_task(uint32_t pid, enum arch arch, hst_error *err, mach_port_t *task)
@@ -37,7 +37,7 @@ hst_status attach_take_task(uint32_t pid, enum arch arch, hst_error *err, mach_p
         return hst_fail(err, HST_INVALID, "process %" PRIu32 " is the profiler itself", pid);
     if (pid == 0 || pid > INT_MAX || !darwin_describe_process(pid, &process))
         return hst_fail(err, HST_NOT_FOUND, "there is no process %" PRIu32, pid);
-    const char *cause = find_obstacle(&process, arch);
+    const char *cause = find_restriction(&process, arch);
     // Root gets past a program's signature where System Integrity Protection is off.
     bool is_worth_asking = !cause || (darwin_is_root() && !process.translated);
     if (is_worth_asking && task_for_pid(mach_task_self(), (int)pid, task) == KERN_SUCCESS &&

@@ -5,26 +5,28 @@
 
 #include "base/arch.h"
 
-enum obstacle {
-    OBSTACLE_NONE,
-    OBSTACLE_UNREADABLE, // missing, or no program
-    OBSTACLE_SYSTEM,
-    OBSTACLE_SET_ID,
-    OBSTACLE_HARDENED,
-    OBSTACLE_ARM64E,
-    OBSTACLE_OTHER_PROCESSOR,
+enum restriction {
+    RESTRICTION_NONE,
+    RESTRICTION_UNREADABLE, // missing, or no program
+    RESTRICTION_SYSTEM,
+    RESTRICTION_SET_ID,
+    RESTRICTION_HARDENED,
+    RESTRICTION_ARM64E,
+    RESTRICTION_OTHER_PROCESSOR,
 };
 
-enum { OBSTACLE_PATH_SIZE = 1024 }; // PATH_MAX on macOS
+enum { RESTRICTION_PATH_SIZE = 1024 }; // PATH_MAX on macOS
 
-struct program_obstacles {
-    enum obstacle to_insertion;
-    enum obstacle to_attaching;
-    char interpreter[OBSTACLE_PATH_SIZE]; // for a script, the program that they are about; else ""
+struct attach_restrictions {
+    enum restriction to_insertion;
+    enum restriction to_attaching;
+    char interpreter[RESTRICTION_PATH_SIZE]; // for a script, the program that they are about; else
+                                             // ""
 };
 
 // `arch` is our own, and so that of our library.
-void obstacles_find(const char *path, enum arch arch, struct program_obstacles *obstacles);
+void attach_restrictions_find(const char *path, enum arch arch,
+                              struct attach_restrictions *restrictions);
 
 // The cause and the remedy, to follow the program's name and a colon.
-const char *obstacle_explain(enum obstacle obstacle);
+const char *restriction_explain(enum restriction restriction);

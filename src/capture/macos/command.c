@@ -16,15 +16,15 @@ extern char **environ; // macOS's headers lack it
 static hst_status check_program(const char *name, enum arch arch, hst_error *err)
 {
     struct buffer path = { 0 };
-    struct program_obstacles obstacles = { OBSTACLE_NONE };
+    struct attach_restrictions restrictions = { RESTRICTION_NONE };
     if (os_find_program(name, X_OK, &path)) // if not, the launch will say why
-        obstacles_find(buffer_string(&path), arch, &obstacles);
-    const char *cause = obstacle_explain(obstacles.to_insertion);
+        attach_restrictions_find(buffer_string(&path), arch, &restrictions);
+    const char *cause = restriction_explain(restrictions.to_insertion);
     hst_status status = path.failed ? hst_fail_memory(err) : HST_OK;
-    if (obstacles.to_insertion != OBSTACLE_NONE && obstacles.interpreter[0])
+    if (restrictions.to_insertion != RESTRICTION_NONE && restrictions.interpreter[0])
         status = hst_fail(err, HST_DENIED, "cannot profile %s, the interpreter of %s: %s",
-                          obstacles.interpreter, name, cause);
-    else if (obstacles.to_insertion != OBSTACLE_NONE)
+                          restrictions.interpreter, name, cause);
+    else if (restrictions.to_insertion != RESTRICTION_NONE)
         status = hst_fail(err, HST_DENIED, "cannot profile %s: %s", buffer_string(&path), cause);
     buffer_fini(&path);
     return status;
@@ -87,11 +87,11 @@ static hst_status install_library(hst_error *err, struct insertion *insertion)
 }
 
 hst_status launch_with_library(const struct source_options *options, enum arch arch,
-                               const char mailbox[SERVICE_NAME_SIZE], hst_error *err,
+                               const char receive_port[SERVICE_NAME_SIZE], hst_error *err,
                                struct launch *launch)
 {
     struct insertion insertion;
-    snprintf(insertion.mailbox, sizeof insertion.mailbox, "%s", mailbox);
+    snprintf(insertion.receive_port, sizeof insertion.receive_port, "%s", receive_port);
     hst_status status = check_program(options->command[0], arch, err);
     if (status == HST_OK)
         status = install_library(err, &insertion);

@@ -8,8 +8,8 @@
 extern const unsigned char inserted_library[];
 extern const size_t inserted_library_size;
 
-// The program will send its task port to the mailbox of this name. Gives HST_DENIED, before running
-// anything, for a program that macOS would keep us out of.
+// The program will send its task port to the receive port of this name. Gives HST_DENIED, before
+// running anything, for a program that macOS would keep us out of.
 hst_status launch_with_library(const struct source_options *options, enum arch arch,
-                               const char mailbox[SERVICE_NAME_SIZE], hst_error *err,
+                               const char receive_port[SERVICE_NAME_SIZE], hst_error *err,
                                struct launch *launch);

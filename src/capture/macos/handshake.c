@@ -6,33 +6,34 @@
 
 #include "capture/macos/port_message.h"
 
-void guest_introduce(struct guest *guest)
+void handshake_introduce(struct handshake *handshake)
 {
     int earlier = errno;
-    guest->welcome =
-        guest->welcome && mail_introduce(guest->insertion.mailbox, MAIL_TARGET, mach_task_self());
+    handshake->was_answered =
+        handshake->was_answered && port_message_introduce(handshake->insertion.receive_port,
+                                                          PORT_MESSAGE_TARGET, mach_task_self());
     errno = earlier;
 }
 
-void guest_arrive(struct guest *guest, enum arch arch, char **environment)
+void handshake_begin(struct handshake *handshake, enum arch arch, char **environment)
 {
-    guest->arch = arch;
-    guest->welcome = variables_take(environment, &guest->insertion);
-    guest_introduce(guest);
+    handshake->arch = arch;
+    handshake->was_answered = variables_take(environment, &handshake->insertion);
+    handshake_introduce(handshake);
 }
 
-char *const *guest_environment_for(const struct guest *guest, const char *path,
-                                   char *const *environment, struct inserting_environment *room)
+char *const *handshake_environment_for(const struct handshake *handshake, const char *path,
+                                       char *const *environment, struct inserting_environment *room)
 {
-    if (!guest->welcome || !path)
+    if (!handshake->was_answered || !path)
         return environment;
     int earlier = errno;
-    struct program_obstacles obstacles;
-    obstacles_find(path, guest->arch, &obstacles);
+    struct attach_restrictions restrictions;
+    attach_restrictions_find(path, handshake->arch, &restrictions);
     // The library may have been deleted, or this process may have become another user.
-    bool can_load = obstacles.to_insertion == OBSTACLE_NONE && getuid() == geteuid() &&
-                    access(guest->insertion.library, R_OK) == 0;
+    bool can_load = restrictions.to_insertion == RESTRICTION_NONE && getuid() == geteuid() &&
+                    access(handshake->insertion.library, R_OK) == 0;
     errno = earlier;
-    return can_load && variables_add(&guest->insertion, environment, room) ? room->variables
-                                                                           : environment;
+    return can_load && variables_add(&handshake->insertion, environment, room) ? room->variables
+                                                                               : environment;
 }

@@ -4,16 +4,17 @@
 
 #include "capture/macos/variables.h"
 
-struct guest {
+struct handshake {
     struct insertion insertion;
     enum arch arch;
-    bool welcome; // the profiler answered when this process introduced itself
+    bool was_answered; // the profiler answered when this process introduced itself
 };
 
-// Called as the program starts, and `guest_introduce` again in the child of a fork.
-void guest_arrive(struct guest *guest, enum arch arch, char **environment);
-void guest_introduce(struct guest *guest);
+// Called as the program starts, and `handshake_introduce` again in the child of a fork.
+void handshake_begin(struct handshake *handshake, enum arch arch, char **environment);
+void handshake_introduce(struct handshake *handshake);
 
 // The environment with which to start the program at `path`: `environment` itself, or `room`.
-char *const *guest_environment_for(const struct guest *guest, const char *path,
-                                   char *const *environment, struct inserting_environment *room);
+char *const *handshake_environment_for(const struct handshake *handshake, const char *path,
+                                       char *const *environment,
+                                       struct inserting_environment *room);

@@ -22,19 +22,20 @@ static bool read_memory(void *context, uint64_t runtime_addr, void *data, size_t
 }
 
 // The string may end just before a page that cannot be read.
-static void read_path(struct module_list *list, uint64_t path_addr, char path[OBSTACLE_PATH_SIZE])
+static void read_path(struct module_list *list, uint64_t path_addr,
+                      char path[RESTRICTION_PATH_SIZE])
 {
-    for (size_t length = 0; length < OBSTACLE_PATH_SIZE;) {
+    for (size_t length = 0; length < RESTRICTION_PATH_SIZE;) {
         size_t size = SMALLEST_PAGE_SIZE - (path_addr + length) % SMALLEST_PAGE_SIZE;
-        if (size > OBSTACLE_PATH_SIZE - length)
-            size = OBSTACLE_PATH_SIZE - length;
+        if (size > RESTRICTION_PATH_SIZE - length)
+            size = RESTRICTION_PATH_SIZE - length;
         if (!task_read(list->task, path_addr + length, path + length, size))
             break;
         if (path[0] && memchr(path + length, 0, size))
             return;
         length += size;
     }
-    snprintf(path, OBSTACLE_PATH_SIZE, "[unknown]");
+    snprintf(path, RESTRICTION_PATH_SIZE, "[unknown]");
 }
 
 static void emit(const struct module_list *list, enum event_kind kind, struct module_event module)
@@ -72,7 +73,7 @@ static struct image *open_image(struct module_list *list, const struct module *m
 
 static void emit_module(struct module_list *list, struct module *module)
 {
-    char path[OBSTACLE_PATH_SIZE];
+    char path[RESTRICTION_PATH_SIZE];
     read_path(list, module->path_addr, path);
     struct image *image = open_image(list, module, path);
     emit(list, EVENT_MODULE_MAP,

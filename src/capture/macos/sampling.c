@@ -7,7 +7,7 @@ enum { RED_ZONE_SIZE = 128 };
 bool sampling_inspect(void *system, struct stop_thread *thread, struct thread_status *status)
 {
     (void)system;
-    struct target_thread *ours = thread->handle;
+    struct mach_thread *ours = thread->handle;
     if (!thread_read_facts(ours->port, &ours->facts))
         return false;
     // The kernel brings a thread's time up to date only when it enters the kernel or leaves its
@@ -22,7 +22,7 @@ bool sampling_inspect(void *system, struct stop_thread *thread, struct thread_st
 enum stop_result sampling_stop(void *system, struct stop_thread *thread)
 {
     struct mach_source *source = system;
-    struct target_thread *ours = thread->handle;
+    struct mach_thread *ours = thread->handle;
     return watchdog_suspend(&source->targets.watchdog, ours->port, ours->id) ? STOP_DONE
                                                                              : STOP_FAILED;
 }
@@ -30,12 +30,12 @@ enum stop_result sampling_stop(void *system, struct stop_thread *thread)
 void sampling_resume(void *system, struct stop_thread *thread)
 {
     struct mach_source *source = system;
-    struct target_thread *ours = thread->handle;
+    struct mach_thread *ours = thread->handle;
     watchdog_resume(&source->targets.watchdog, ours->port);
 }
 
 // A read fails whole if any of it is not mapped, so it must end where the stack does.
-static bool read_stack(struct target_thread *thread, uint64_t sp, struct stack_copy *copy)
+static bool read_stack(struct mach_thread *thread, uint64_t sp, struct stack_copy *copy)
 {
     const struct task_region *stack = &thread->stack;
     if (sp < stack->start_addr || sp >= stack->end_addr)
@@ -54,7 +54,7 @@ static bool read_stack(struct target_thread *thread, uint64_t sp, struct stack_c
 enum copy_result sampling_copy(void *system, struct stop_thread *thread, struct stack_copy *copy)
 {
     struct mach_source *source = system;
-    struct target_thread *ours = thread->handle;
+    struct mach_thread *ours = thread->handle;
     struct registers *registers = &copy->snapshot.registers;
     // A thread that has been made but not yet started has no registers to speak of.
     if (!thread_read_registers(ours->port, source->arch, source->signature_mask, registers) ||
@@ -72,7 +72,7 @@ enum copy_result sampling_copy(void *system, struct stop_thread *thread, struct 
 // The kernel gives the registers of a waiting thread without waking it.
 bool sampling_peek(void *system, struct stop_thread *thread, struct stack_copy *copy)
 {
-    struct target_thread *ours = thread->handle;
+    struct mach_thread *ours = thread->handle;
     struct thread_facts after;
     return sampling_copy(system, thread, copy) == COPY_DONE &&
            thread_read_facts(ours->port, &after) && !after.running &&
@@ -82,7 +82,7 @@ bool sampling_peek(void *system, struct stop_thread *thread, struct stack_copy *
 void sampling_prepare(void *system, struct stop_thread *thread, const struct stack_copy *copy)
 {
     struct mach_source *source = system;
-    struct target_thread *ours = thread->handle;
+    struct mach_thread *ours = thread->handle;
     targets_emit_name(&source->targets, ours);
     modules_prepare(&ours->target->modules, &copy->snapshot);
 }

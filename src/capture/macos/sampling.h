@@ -10,8 +10,8 @@ struct mach_source {
     enum arch arch;
     uint64_t signature_mask; // the bits of a pointer that may hold its signature
 
-    char mailbox_name[SERVICE_NAME_SIZE];
-    mach_port_t mailbox;
+    char service_name[SERVICE_NAME_SIZE];
+    mach_port_t receive_port;
     struct launch launch;
     uint32_t command_pid; // 0 if we attached
 

@@ -15,10 +15,11 @@ enum { MAX_CHILDREN = 1024 }; // of one process, at one search
 #define LAUNCHED_INTERVAL_NS (100 * NS_PER_MS)
 
 static void note_refusal(struct mach_source *source, uint32_t pid,
-                         const struct darwin_process *process, enum obstacle obstacle)
+                         const struct darwin_process *process, enum restriction restriction)
 {
     char *note = source->source.facts.note;
-    const char *cause = obstacle_explain(process->translated ? OBSTACLE_OTHER_PROCESSOR : obstacle);
+    const char *cause =
+        restriction_explain(process->translated ? RESTRICTION_OTHER_PROCESSOR : restriction);
     if (!note[0])
         snprintf(note, sizeof source->source.facts.note,
                  "Not sampled: %.64s (process %" PRIu32 ") and what it started: %.*s",
@@ -45,12 +46,12 @@ static void consider(struct mach_source *source, uint32_t pid)
     if (status != HST_DENIED)
         return;
 
-    struct program_obstacles obstacles;
-    obstacles_find(process.path, source->arch, &obstacles);
+    struct attach_restrictions restrictions;
+    attach_restrictions_find(process.path, source->arch, &restrictions);
     if (!source->command_pid)
-        note_refusal(source, pid, &process, obstacles.to_attaching);
-    else if (obstacles.to_insertion != OBSTACLE_NONE || process.translated)
-        note_refusal(source, pid, &process, obstacles.to_insertion);
+        note_refusal(source, pid, &process, restrictions.to_attaching);
+    else if (restrictions.to_insertion != RESTRICTION_NONE || process.translated)
+        note_refusal(source, pid, &process, restrictions.to_insertion);
     source->targets.out_of_memory |= !map_put(&source->considered, pid, program);
 }
 

@@ -19,29 +19,30 @@ enum {
     POINTER_BITS = 64,
 };
 
-// A new process waits for our answer, so the mailbox is emptied often whatever the rate.
+// A new process waits for our answer, so the receive port is emptied often whatever the rate.
 #define LONGEST_SLEEP_NS (2 * NS_PER_MS)
 // macOS may first scan a program that it has not seen before.
-#define FIRST_CONTACT_PATIENCE_NS (10 * NS_PER_SECOND)
+#define FIRST_CONTACT_TIMEOUT_NS (10 * NS_PER_SECOND)
 
 extern const struct source_type mach_source_type;
 
 static void take_mail(struct mach_source *source)
 {
     struct targets *targets = &source->targets;
-    struct mail mail;
-    for (int i = 0; i < MAX_MAIL_PER_TICK && mail_receive(source->mailbox, 0, &mail); i++) {
+    struct port_message message;
+    for (int i = 0;
+         i < MAX_MAIL_PER_TICK && port_message_receive(source->receive_port, 0, &message); i++) {
         int pid = 0;
         // The id comes from the kernel, so that no sender can pose as another process.
-        bool wanted = mail.subject == MAIL_TARGET && MACH_PORT_VALID(mail.port) &&
-                      pid_for_task(mail.port, &pid) == KERN_SUCCESS &&
+        bool wanted = message.kind == PORT_MESSAGE_TARGET && MACH_PORT_VALID(message.port) &&
+                      pid_for_task(message.port, &pid) == KERN_SUCCESS &&
                       (uint32_t)pid != os_process_id() &&
                       (targets->options->follow_children || (uint32_t)pid == source->command_pid);
         if (wanted)
-            targets_adopt(targets, (uint32_t)pid, mail.port);
+            targets_adopt(targets, (uint32_t)pid, message.port);
         else
-            port_release(mail.port);
-        mail_answer(&mail);
+            port_release(message.port);
+        port_message_answer(&message);
     }
 }
 
@@ -77,7 +78,7 @@ static bool was_interrupted(struct mach_source *source)
 static bool wait_until(void *system, uint64_t deadline_ns)
 {
     struct mach_source *source = system;
-    if (source->mailbox)
+    if (source->receive_port)
         take_mail(source);
     if (notice_exits(source) || was_interrupted(source) || source->targets.out_of_memory)
         return false;
@@ -117,23 +118,23 @@ static hst_status check_health(struct mach_source *source, hst_error *err)
     return HST_OK;
 }
 
-static void close_mailbox(struct mach_source *source)
+static void close_receive port(struct mach_source *source)
 {
-    mailbox_free(source->mailbox);
-    source->mailbox = MACH_PORT_NULL;
+    receive_port_free(source->receive_port);
+    source->receive_port = MACH_PORT_NULL;
 }
 
 static hst_status launch(struct mach_source *source, hst_error *err)
 {
     const struct source_options *options = source->targets.options;
     hst_status status =
-        launch_with_library(options, source->arch, source->mailbox_name, err, &source->launch);
+        launch_with_library(options, source->arch, source->service_name, err, &source->launch);
     if (status != HST_OK)
         return status;
     source->command_pid = (uint32_t)source->launch.pid;
 
     struct source_state *state = &source->source.state;
-    uint64_t deadline_ns = os_now_ns() + FIRST_CONTACT_PATIENCE_NS;
+    uint64_t deadline_ns = os_now_ns() + FIRST_CONTACT_TIMEOUT_NS;
     for (take_mail(source); source->targets.list.count == 0; take_mail(source)) {
         if (state->command_exited || os_now_ns() >= deadline_ns || was_interrupted(source)) {
             snprintf(source->source.facts.note, sizeof source->source.facts.note,
@@ -150,7 +151,7 @@ static hst_status launch(struct mach_source *source, hst_error *err)
 static hst_status attach(struct mach_source *source, hst_error *err)
 {
     const struct source_options *options = source->targets.options;
-    close_mailbox(source);
+    close_receive port(source);
     mach_port_t *tasks = calloc(options->pid_count, sizeof *tasks);
     if (!tasks)
         return hst_fail_memory(err);
@@ -220,13 +221,14 @@ static hst_status set_up(struct mach_source *source, const struct source_options
     if (!source->targets.loop)
         return hst_fail_memory(err);
 
-    snprintf(source->mailbox_name, sizeof source->mailbox_name, "hotstack.%" PRIu32 ".%016" PRIx64,
+    snprintf(source->service_name, sizeof source->service_name, "hotstack.%" PRIu32 ".%016" PRIx64,
              os_process_id(), hash_combine((uintptr_t)source, (uint64_t)os_unix_time_ns()));
-    source->mailbox = mailbox_new_named(source->mailbox_name);
-    if (!source->mailbox)
+    source->receive_port = receive_port_new_named(source->service_name);
+    if (!source->receive_port)
         return hst_fail(err, HST_DENIED,
                         "launchd refused hotstack a Mach service, as it does inside a sandbox");
-    return watchdog_start(&source->targets.watchdog, source->mailbox_name, source->mailbox, err);
+    return watchdog_start(&source->targets.watchdog, source->service_name, source->receive_port,
+                          err);
 }
 
 static void emit_waits(struct source *base)
@@ -251,7 +253,7 @@ static void stop(struct source *base)
     struct mach_source *source = (struct mach_source *)base;
     if (source->stopped)
         return;
-    close_mailbox(source); // which also frees whoever waits for an answer
+    close_receive port(source); // which also frees whoever waits for an answer
     if (source->targets.loop)
         stop_loop_flush(source->targets.loop);
     source->cpu_ns = cpu_time_ns(base);

@@ -24,12 +24,12 @@ struct target *targets_find(const struct targets *targets, uint32_t pid)
 }
 
 // Events have 32 bits for a thread's id. The system's count would take years to pass that.
-static uint32_t tid_of(const struct target_thread *thread)
+static uint32_t tid_of(const struct mach_thread *thread)
 {
     return (uint32_t)thread->id;
 }
 
-void targets_emit_name(struct targets *targets, struct target_thread *thread)
+void targets_emit_name(struct targets *targets, struct mach_thread *thread)
 {
     if (!thread->facts.name[0] || strcmp(thread->facts.name, thread->emitted_name) == 0)
         return;
@@ -42,12 +42,12 @@ void targets_emit_name(struct targets *targets, struct target_thread *thread)
 static bool add_thread(struct targets *targets, struct target *target, mach_port_t port,
                        bool is_new)
 {
-    struct target_thread found = { .target = target, .port = port, .listed = true };
+    struct mach_thread found = { .target = target, .port = port, .listed = true };
     found.id = thread_read_id(port);
     if (found.id == 0 || !thread_read_facts(port, &found.facts) ||
         stop_loop_find(targets->loop, tid_of(&found)))
         return false;
-    struct target_thread *thread = malloc(sizeof *thread);
+    struct mach_thread *thread = malloc(sizeof *thread);
     if (thread && vector_reserve(&target->threads, target->threads.count + 1) &&
         map_put(&target->thread_by_port, port, (uint32_t)target->threads.count))
         found.entry = stop_loop_add(targets->loop, target->pid, tid_of(&found), thread,
@@ -68,12 +68,12 @@ static bool add_thread(struct targets *targets, struct target *target, mach_port
 static void remove_thread(struct targets *targets, struct target *target, size_t index,
                           bool has_ended)
 {
-    struct target_thread *thread = target->threads.items[index];
+    struct mach_thread *thread = target->threads.items[index];
     stop_loop_remove(targets->loop, thread->entry);
     if (has_ended)
         emit(targets,
              (struct event){ EVENT_THREAD_EXIT, .pid = target->pid, .tid = tid_of(thread) });
-    struct target_thread *last = target->threads.items[--target->threads.count];
+    struct mach_thread *last = target->threads.items[--target->threads.count];
     target->threads.items[index] = last;
     map_put(&target->thread_by_port, last->port, (uint32_t)index); // replaces an entry
     map_remove(&target->thread_by_port, thread->port);

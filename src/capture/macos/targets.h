@@ -8,7 +8,7 @@
 #include "capture/stop_loop/stop_loop.h"
 
 // The handle of a stop_thread.
-struct target_thread {
+struct mach_thread {
     struct target *target;
     struct stop_thread *entry;
     mach_port_t port;
@@ -25,7 +25,7 @@ struct target {
     uint32_t pid;
     uint64_t started_us;
     mach_port_t task;
-    VECTOR(struct target_thread *) threads;
+    VECTOR(struct mach_thread *) threads;
     struct map thread_by_port; // indexes into `threads`
     struct module_list modules;
     uint64_t next_listing_ns;
@@ -53,7 +53,7 @@ bool targets_adopt(struct targets *targets, uint32_t pid, mach_port_t task);
 void targets_list_threads(struct targets *targets, uint64_t now_ns);
 
 // Emits a thread's name if it has changed by the latest look.
-void targets_emit_name(struct targets *targets, struct target_thread *thread);
+void targets_emit_name(struct targets *targets, struct mach_thread *thread);
 
 // Reads every process's CPU time, and gives the sum since we took them on.
 uint64_t targets_cpu_time_ns(struct targets *targets);

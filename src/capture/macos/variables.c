@@ -31,20 +31,20 @@ bool variables_add(const struct insertion *insertion, char *const *environment,
             return false;
         if (value_of(*environment, INSERTION_VARIABLE))
             others = value_of(*environment, INSERTION_VARIABLE);
-        else if (!value_of(*environment, MAILBOX_VARIABLE) &&
+        else if (!value_of(*environment, SERVICE_VARIABLE) &&
                  !value_of(*environment, TAKEN_VARIABLE))
             made->variables[count++] = *environment;
     }
     made->variables[count++] = made->libraries;
-    made->variables[count++] = made->mailbox;
+    made->variables[count++] = made->receive_port;
     made->variables[count] = NULL;
-    made->libraries[0] = made->mailbox[0] = 0;
+    made->libraries[0] = made->receive_port[0] = 0;
     return append(made->libraries, sizeof made->libraries, INSERTION_VARIABLE) &&
            append(made->libraries, sizeof made->libraries, others) &&
            append(made->libraries, sizeof made->libraries, others[0] ? ":" : "") &&
            append(made->libraries, sizeof made->libraries, insertion->library) &&
-           append(made->mailbox, sizeof made->mailbox, MAILBOX_VARIABLE) &&
-           append(made->mailbox, sizeof made->mailbox, insertion->mailbox);
+           append(made->receive_port, sizeof made->receive_port, SERVICE_VARIABLE) &&
+           append(made->receive_port, sizeof made->receive_port, insertion->receive_port);
 }
 
 // The variable is changed where it lies. Removing it would move the end of the array, and Go's
@@ -64,15 +64,15 @@ static void take_library(char *variable, struct insertion *insertion)
 bool variables_take(char **environment, struct insertion *insertion)
 {
     char *libraries = NULL;
-    insertion->library[0] = insertion->mailbox[0] = 0;
+    insertion->library[0] = insertion->receive_port[0] = 0;
     for (; environment && *environment; environment++) {
-        const char *mailbox = value_of(*environment, MAILBOX_VARIABLE);
-        if (mailbox && !insertion->mailbox[0])
-            append(insertion->mailbox, sizeof insertion->mailbox, mailbox);
+        const char *receive_port = value_of(*environment, SERVICE_VARIABLE);
+        if (receive_port && !insertion->receive_port[0])
+            append(insertion->receive_port, sizeof insertion->receive_port, receive_port);
         if (value_of(*environment, INSERTION_VARIABLE))
             libraries = *environment;
     }
-    if (libraries && insertion->mailbox[0])
+    if (libraries && insertion->receive_port[0])
         take_library(libraries, insertion);
     return insertion->library[0] != 0;
 }

@@ -6,20 +6,20 @@
 #include "capture/macos/attach_restrictions.h"
 
 #define INSERTION_VARIABLE "DYLD_INSERT_LIBRARIES="
-#define MAILBOX_VARIABLE "HOTSTACK_MAILBOX="
+#define SERVICE_VARIABLE "HOTSTACK_MAILBOX="
 
-enum { MAX_VARIABLES = 1024, MAX_INSERTION_SIZE = 2 * OBSTACLE_PATH_SIZE };
+enum { MAX_VARIABLES = 1024, MAX_INSERTION_SIZE = 2 * RESTRICTION_PATH_SIZE };
 
 struct insertion {
-    char library[OBSTACLE_PATH_SIZE];
-    char mailbox[SERVICE_NAME_SIZE];
+    char library[RESTRICTION_PATH_SIZE];
+    char receive_port[SERVICE_NAME_SIZE];
 };
 
 // It borrows the strings of the environment that it was made from, and points into itself.
 struct inserting_environment {
     char *variables[MAX_VARIABLES];
     char libraries[MAX_INSERTION_SIZE];
-    char mailbox[sizeof MAILBOX_VARIABLE + SERVICE_NAME_SIZE];
+    char receive_port[sizeof SERVICE_VARIABLE + SERVICE_NAME_SIZE];
 };
 
 // Makes `environment` with our variables added. False if they do not fit.

@@ -13,7 +13,7 @@
 #include "capture/macos/task.h"
 #include "os/posix/system.h"
 
-enum { MAX_DESCRIPTORS_CLOSED = 10240, START_PATIENCE_MS = 10000 };
+enum { MAX_DESCRIPTORS_CLOSED = 10240, START_TIMEOUT_MS = 10000 };
 
 typedef VECTOR(mach_port_t) port_list;
 
@@ -29,14 +29,14 @@ static void forget_dead_tasks(port_list *tasks)
     tasks->count = kept;
 }
 
-static bool collect_tasks(mach_port_t mailbox, port_list *tasks)
+static bool collect_tasks(mach_port_t receive_port, port_list *tasks)
 {
-    for (struct mail mail; mail_receive(mailbox, 0, &mail);) {
-        if (!MACH_PORT_VALID(mail.port))
+    for (struct port_message message; port_message_receive(receive_port, 0, &message);) {
+        if (!MACH_PORT_VALID(message.port))
             continue; // the task died while the message was queued
         if (tasks->count == tasks->capacity)
             forget_dead_tasks(tasks);
-        if (!vector_append(tasks, mail.port))
+        if (!vector_append(tasks, message.port))
             return false;
     }
     return true;
@@ -79,35 +79,35 @@ static _Noreturn void keep_watch(const char name[SERVICE_NAME_SIZE], int lifelin
                                  _Atomic uint64_t *suspended_id)
 {
     stand_apart(lifeline_fd);
-    mach_port_t mailbox = mailbox_new();
-    if (!mailbox || !mail_introduce(name, MAIL_WATCHDOG, mailbox))
+    mach_port_t receive_port = receive_port_new();
+    if (!receive_port || !port_message_introduce(name, PORT_MESSAGE_WATCHDOG, receive_port))
         _exit(EXIT_FAILURE);
     port_list tasks = { 0 };
     for (ssize_t size = 1; size > 0 || (size < 0 && errno == EINTR);) {
-        if (!collect_tasks(mailbox, &tasks))
+        if (!collect_tasks(receive_port, &tasks))
             _exit(EXIT_FAILURE);
         char knock;
         size = read(lifeline_fd, &knock, 1);
     }
-    collect_tasks(mailbox, &tasks);
+    collect_tasks(receive_port, &tasks);
     if (*suspended_id != 0)
         resume_thread(&tasks, *suspended_id);
     _exit(EXIT_SUCCESS);
 }
 
 hst_status watchdog_start(struct watchdog *watchdog, const char name[SERVICE_NAME_SIZE],
-                          mach_port_t own_mailbox, hst_error *err)
+                          mach_port_t own_receive port, hst_error *err)
 {
-    const char *subject = "cannot start the watchdog process";
+    const char *kind = "cannot start the watchdog process";
     void *shared = mmap(NULL, sizeof *watchdog->suspended_id, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANON, -1, 0);
     if (shared == MAP_FAILED)
-        return hst_fail_errno(err, errno, subject);
+        return hst_fail_errno(err, errno, kind);
     watchdog->suspended_id = shared;
     watchdog->lifeline_fd = -1;
     int fds[2];
     if (!os_socket_pair(fds))
-        return hst_fail_errno(err, errno, subject);
+        return hst_fail_errno(err, errno, kind);
     watchdog->lifeline_fd = fds[0];
     pid_t pid = fork();
     if (pid == 0) {
@@ -117,17 +117,17 @@ hst_status watchdog_start(struct watchdog *watchdog, const char name[SERVICE_NAM
     int number = errno;
     close(fds[1]);
     if (pid < 0)
-        return hst_fail_errno(err, number, subject);
+        return hst_fail_errno(err, number, kind);
     watchdog->pid = pid;
 
-    struct mail mail;
-    if (!mail_receive(own_mailbox, START_PATIENCE_MS, &mail))
-        return hst_fail(err, HST_IO, "%s: it did not answer", subject);
-    watchdog->mailbox = mail.port;
-    mail_answer(&mail);
-    return mail.subject == MAIL_WATCHDOG
+    struct port_message message;
+    if (!port_message_receive(own_receive port, START_TIMEOUT_MS, &message))
+        return hst_fail(err, HST_IO, "%s: it did not answer", kind);
+    watchdog->receive_port = message.port;
+    port_message_answer(&message);
+    return message.kind == PORT_MESSAGE_WATCHDOG
                ? HST_OK
-               : hst_fail(err, HST_IO, "%s: another process answered", subject);
+               : hst_fail(err, HST_IO, "%s: another process answered", kind);
 }
 
 void watchdog_fini(struct watchdog *watchdog)
@@ -141,7 +141,7 @@ void watchdog_fini(struct watchdog *watchdog)
     }
     if (watchdog->lifeline_fd >= 0)
         close(watchdog->lifeline_fd);
-    port_release(watchdog->mailbox);
+    port_release(watchdog->receive_port);
     munmap((void *)watchdog->suspended_id, sizeof *watchdog->suspended_id);
     *watchdog = (struct watchdog){ 0 };
 }
@@ -155,7 +155,7 @@ bool watchdog_is_alive(struct watchdog *watchdog)
 
 bool watchdog_watch(struct watchdog *watchdog, mach_port_t task)
 {
-    if (!mail_send(watchdog->mailbox, MAIL_WATCH, task))
+    if (!port_message_send(watchdog->receive_port, PORT_MESSAGE_WATCH, task))
         return false;
     // The message is safe in its queue, so a knock that is lost only delays it.
     send(watchdog->lifeline_fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);

@@ -13,13 +13,14 @@
 struct watchdog {
     pid_t pid;
     int lifeline_fd; // it wakes for each byte, and acts when this closes
-    mach_port_t mailbox;
+    mach_port_t receive_port;
     _Atomic uint64_t *suspended_id; // in memory that we share; 0 for none
 };
 
-// The new process introduces itself at our own named mailbox, where no other mail is due yet.
+// The new process introduces itself at our own named receive port, where no other message is due
+// yet.
 hst_status watchdog_start(struct watchdog *watchdog, const char name[SERVICE_NAME_SIZE],
-                          mach_port_t own_mailbox, hst_error *err);
+                          mach_port_t own_receive port, hst_error *err);
 void watchdog_fini(struct watchdog *watchdog);
 
 bool watchdog_is_alive(struct watchdog *watchdog);

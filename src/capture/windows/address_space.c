@@ -259,14 +259,14 @@ static void sweep(struct address_space *space)
 
 void address_space_refresh(struct address_space *space, uint64_t now_ns)
 {
-    if (chore_start(&space->rereading, now_ns)) {
+    if (periodic_task_start(&space->rereading, now_ns)) {
         if (read_list(space))
             remove_unloaded(space);
-        chore_finish(&space->rereading, REREAD_INTERVAL_NS);
+        periodic_task_finish(&space->rereading, REREAD_INTERVAL_NS);
     }
-    if (chore_start(&space->sweeping, now_ns)) {
+    if (periodic_task_start(&space->sweeping, now_ns)) {
         sweep(space);
-        chore_finish(&space->sweeping, SWEEP_INTERVAL_NS);
+        periodic_task_finish(&space->sweeping, SWEEP_INTERVAL_NS);
     }
 }
 

@@ -20,8 +20,8 @@ struct address_space {
 
     struct loader_entry newest; // zeroed while the last reading of the list is not to be trusted
     uint64_t newest_fingerprint;
-    struct chore rereading;
-    struct chore sweeping;
+    struct periodic_task rereading;
+    struct periodic_task sweeping;
     uint64_t sweep_addr;
 };
 

@@ -214,16 +214,16 @@ bool debugger_attach(struct debugger *debugger, uint32_t pid)
     return attached;
 }
 
-static void deliver_to_process(struct notice *notice, struct roster *roster,
+static void deliver_to_process(struct notice *notice, struct process_table *table,
                                struct tracked_process *process)
 {
     struct event event = { .pid = notice->pid, .tid = notice->tid };
-    const struct stop_thread *thread = stop_loop_find(roster->loop, notice->tid);
+    const struct stop_thread *thread = stop_loop_find(table->loop, notice->tid);
     switch (notice->kind) {
     case NOTICE_PROCESS:
         break;
     case NOTICE_THREAD:
-        roster_add_thread(roster, process, notice->handle);
+        process_table_add_thread(table, process, notice->handle);
         notice->handle = NULL;
         break;
     case NOTICE_LOAD:
@@ -239,17 +239,17 @@ static void deliver_to_process(struct notice *notice, struct roster *roster,
         event.text = buffer_string(&notice->text);
         // The target chose the id in a name, which may be nobody's.
         if (notice->kind == NOTICE_TEXT || (thread && thread->pid == notice->pid))
-            roster_emit(roster, event);
+            process_table_emit(table, event);
         break;
     case NOTICE_EXCEPTION:
         event.kind = EVENT_EXCEPTION;
         event.exception = notice->exception;
-        roster_emit(roster, event);
+        process_table_emit(table, event);
         break;
     }
 }
 
-void debugger_deliver(struct debugger *debugger, struct roster *roster)
+void debugger_deliver(struct debugger *debugger, struct process_table *table)
 {
     os_monitor_lock(debugger->monitor);
     notice_list notices = debugger->notices;
@@ -259,11 +259,11 @@ void debugger_deliver(struct debugger *debugger, struct roster *roster)
 
     for (size_t i = 0; i < notices.count; i++) {
         struct notice *notice = &notices.items[i];
-        struct tracked_process *process = roster_find(roster, notice->pid);
+        struct tracked_process *process = process_table_find(table, notice->pid);
         if (process) {
-            deliver_to_process(notice, roster, process);
+            deliver_to_process(notice, table, process);
         } else if (notice->kind == NOTICE_PROCESS) {
-            roster_add_process(roster, notice->handle);
+            process_table_add_process(table, notice->handle);
             notice->handle = NULL;
         }
         notice_fini(notice);

@@ -17,5 +17,5 @@ void debugger_free(struct debugger *debugger); // accepts NULL
 // False if Windows refuses, as it does for a process that has a debugger.
 bool debugger_attach(struct debugger *debugger, uint32_t pid);
 
-// Brings the roster up to date with what the debugger has heard, and emits the rest.
-void debugger_deliver(struct debugger *debugger, struct roster *roster);
+// Brings the process table up to date with what the debugger has heard, and emits the rest.
+void debugger_deliver(struct debugger *debugger, struct process_table *table);

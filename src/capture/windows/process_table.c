@@ -3,15 +3,15 @@
 
 #include "base/text.h"
 
-void roster_emit(const struct roster *roster, struct event event)
+void process_table_emit(const struct process_table *table, struct event event)
 {
     event.time_ns = os_now_ns();
-    roster->options->sink.emit(roster->options->sink.context, &event);
+    table->options->sink.emit(table->options->sink.context, &event);
 }
 
-static struct tracked_thread *thread_at(const struct roster *roster, size_t index)
+static struct tracked_thread *thread_at(const struct process_table *table, size_t index)
 {
-    return stop_loop_thread(roster->loop, index)->handle;
+    return stop_loop_thread(table->loop, index)->handle;
 }
 
 static void free_thread(struct tracked_thread *thread)
@@ -28,56 +28,57 @@ static void free_process(struct tracked_process *process)
     free(process);
 }
 
-void roster_fini(struct roster *roster)
+void process_table_fini(struct process_table *table)
 {
-    for (size_t i = 0; roster->loop && i < stop_loop_count(roster->loop); i++)
-        free_thread(thread_at(roster, i));
-    for (size_t i = 0; i < roster->processes.count; i++)
-        free_process(roster->processes.items[i]);
-    vector_fini(&roster->processes);
-    vector_fini(&roster->departed);
+    for (size_t i = 0; table->loop && i < stop_loop_count(table->loop); i++)
+        free_thread(thread_at(table, i));
+    for (size_t i = 0; i < table->processes.count; i++)
+        free_process(table->processes.items[i]);
+    vector_fini(&table->processes);
+    vector_fini(&table->departed);
 }
 
-struct tracked_process *roster_find(const struct roster *roster, uint32_t pid)
+struct tracked_process *process_table_find(const struct process_table *table, uint32_t pid)
 {
-    for (size_t i = 0; i < roster->processes.count; i++) {
-        if (roster->processes.items[i]->pid == pid)
-            return roster->processes.items[i];
+    for (size_t i = 0; i < table->processes.count; i++) {
+        if (table->processes.items[i]->pid == pid)
+            return table->processes.items[i];
     }
     return NULL;
 }
 
-static void read_name(struct roster *roster, struct tracked_thread *thread)
+static void read_name(struct process_table *table, struct tracked_thread *thread)
 {
     struct buffer name = { 0 };
     if (win32_thread_name(&thread->win32, &name) &&
         hash_bytes(name.data, name.size) != thread->name_hash) {
         thread->name_hash = hash_bytes(name.data, name.size);
-        roster_emit(roster, (struct event){ .kind = EVENT_THREAD_NAME,
-                                            .pid = thread->win32.pid,
-                                            .tid = thread->win32.tid,
-                                            .text = buffer_string(&name) });
+        process_table_emit(table, (struct event){ .kind = EVENT_THREAD_NAME,
+                                                  .pid = thread->win32.pid,
+                                                  .tid = thread->win32.tid,
+                                                  .text = buffer_string(&name) });
     }
     buffer_fini(&name);
 }
 
-void roster_read_names(struct roster *roster)
+void process_table_read_names(struct process_table *table)
 {
-    for (size_t i = 0; i < stop_loop_count(roster->loop); i++)
-        read_name(roster, thread_at(roster, i));
+    for (size_t i = 0; i < stop_loop_count(table->loop); i++)
+        read_name(table, thread_at(table, i));
 }
 
-void roster_add_thread(struct roster *roster, struct tracked_process *process, HANDLE handle)
+void process_table_add_thread(struct process_table *table, struct tracked_process *process,
+                              HANDLE handle)
 {
     uint32_t tid = GetThreadId(handle);
     struct tracked_thread *thread =
-        tid && !stop_loop_find(roster->loop, tid) ? calloc(1, sizeof *thread) : NULL;
+        tid && !stop_loop_find(table->loop, tid) ? calloc(1, sizeof *thread) : NULL;
     if (!thread) {
         win32_close(handle);
         return;
     }
     thread->process = process;
-    thread->win32 = (struct win32_thread){ .system = roster->system,
+    thread->win32 = (struct win32_thread){ .system = table->system,
                                            .handle = handle,
                                            .process = process->handle,
                                            .pid = process->pid,
@@ -85,39 +86,40 @@ void roster_add_thread(struct roster *roster, struct tracked_process *process, H
                                            .arch = process->arch };
     win32_thread_init(&thread->win32);
     struct win32_times times;
-    if (win32_thread_times(handle, &times) && times.created < roster->started)
+    if (win32_thread_times(handle, &times) && times.created < table->started)
         thread->win32.cpu_ns = thread->cpu_before_ns = times.cpu_ns;
 
-    if (!stop_loop_add(roster->loop, process->pid, tid, thread, thread->cpu_before_ns)) {
+    if (!stop_loop_add(table->loop, process->pid, tid, thread, thread->cpu_before_ns)) {
         free_thread(thread);
         return;
     }
-    roster_emit(roster,
-                (struct event){ .kind = EVENT_THREAD_START, .pid = process->pid, .tid = tid });
-    read_name(roster, thread);
+    process_table_emit(
+        table, (struct event){ .kind = EVENT_THREAD_START, .pid = process->pid, .tid = tid });
+    read_name(table, thread);
 }
 
 // Threads are listed in the order of their birth, so one call tells whether there is a new one.
-static void find_threads_of(struct roster *roster, struct tracked_process *process)
+static void find_threads_of(struct process_table *table, struct tracked_process *process)
 {
-    DWORD access = win32_thread_access(roster->system);
+    DWORD access = win32_thread_access(table->system);
     HANDLE next;
-    while (NT_SUCCESS(roster->system->next_thread(process->handle, process->newest_thread, access,
-                                                  0, 0, &next))) {
+    while (NT_SUCCESS(
+        table->system->next_thread(process->handle, process->newest_thread, access, 0, 0, &next))) {
         win32_close(process->newest_thread);
         process->newest_thread = next;
         if (!win32_has_ended(next))
-            roster_add_thread(roster, process, win32_duplicate(next, access));
+            process_table_add_thread(table, process, win32_duplicate(next, access));
     }
 }
 
-void roster_find_threads(struct roster *roster)
+void process_table_find_threads(struct process_table *table)
 {
-    for (size_t i = 0; i < roster->processes.count; i++)
-        find_threads_of(roster, roster->processes.items[i]);
+    for (size_t i = 0; i < table->processes.count; i++)
+        find_threads_of(table, table->processes.items[i]);
 }
 
-static void announce_process(const struct roster *roster, const struct tracked_process *process)
+static void announce_process(const struct process_table *table,
+                             const struct tracked_process *process)
 {
     struct buffer path = { 0 };
     win32_process_path(process->handle, &path);
@@ -127,16 +129,16 @@ static void announce_process(const struct roster *roster, const struct tracked_p
     struct event event = { .kind = EVENT_PROCESS_START, .pid = process->pid };
     event.process.name = text_base_name(buffer_string(&path));
     event.process.parent_pid = (uint32_t)basic.InheritedFromUniqueProcessId;
-    roster_emit(roster, event);
+    process_table_emit(table, event);
     buffer_fini(&path);
 }
 
-void roster_add_process(struct roster *roster, HANDLE handle)
+void process_table_add_process(struct process_table *table, HANDLE handle)
 {
     uint32_t pid = GetProcessId(handle);
     struct tracked_process *process =
-        pid && !roster_find(roster, pid) ? calloc(1, sizeof *process) : NULL;
-    if (!process || !vector_append(&roster->processes, process)) {
+        pid && !process_table_find(table, pid) ? calloc(1, sizeof *process) : NULL;
+    if (!process || !vector_append(&table->processes, process)) {
         free(process);
         win32_close(handle);
         return;
@@ -150,24 +152,24 @@ void roster_add_process(struct roster *roster, HANDLE handle)
         .pid = pid,
         .arch = is_32_bit ? ARCH_X86 : ARCH_X86_64,
         .created = times.created,
-        .cpu_before_ns = times.created < roster->started ? times.cpu_ns : 0,
+        .cpu_before_ns = times.created < table->started ? times.cpu_ns : 0,
     };
-    announce_process(roster, process);
-    find_threads_of(roster, process); // first, since their time counts only from then on
-    address_space_init(&process->space, roster->options, handle, pid, process->arch);
+    announce_process(table, process);
+    find_threads_of(table, process); // first, since their time counts only from then on
+    address_space_init(&process->space, table->options, handle, pid, process->arch);
 }
 
-void roster_mark_ended(struct roster *roster)
+void process_table_mark_ended(struct process_table *table)
 {
-    for (size_t i = 0; i < roster->processes.count; i++)
-        roster->processes.items[i]->ended = win32_has_ended(roster->processes.items[i]->handle);
-    for (size_t i = 0; i < stop_loop_count(roster->loop); i++) {
-        struct tracked_thread *thread = thread_at(roster, i);
+    for (size_t i = 0; i < table->processes.count; i++)
+        table->processes.items[i]->ended = win32_has_ended(table->processes.items[i]->handle);
+    for (size_t i = 0; i < stop_loop_count(table->loop); i++) {
+        struct tracked_thread *thread = thread_at(table, i);
         thread->ended = win32_has_ended(thread->win32.handle);
     }
 }
 
-static void remove_thread(struct roster *roster, struct stop_thread *sampled)
+static void remove_thread(struct process_table *table, struct stop_thread *sampled)
 {
     struct tracked_thread *thread = sampled->handle;
     struct event event = { .kind = EVENT_THREAD_EXIT, .pid = sampled->pid, .tid = sampled->tid };
@@ -175,10 +177,10 @@ static void remove_thread(struct roster *roster, struct stop_thread *sampled)
     event.exit.known = GetExitCodeThread(thread->win32.handle, &status);
     event.exit.status = status;
 
-    read_name(roster, thread);
-    stop_loop_remove(roster->loop, sampled);
-    roster_emit(roster, event);
-    roster->ended_threads_cpu_ns += thread->win32.cpu_ns - thread->cpu_before_ns;
+    read_name(table, thread);
+    stop_loop_remove(table->loop, sampled);
+    process_table_emit(table, event);
+    table->ended_threads_cpu_ns += thread->win32.cpu_ns - thread->cpu_before_ns;
     free_thread(thread);
 }
 
@@ -188,56 +190,56 @@ static uint64_t cpu_since_start(const struct tracked_process *process,
     return times->cpu_ns > process->cpu_before_ns ? times->cpu_ns - process->cpu_before_ns : 0;
 }
 
-static void remove_process(struct roster *roster, size_t index)
+static void remove_process(struct process_table *table, size_t index)
 {
-    struct tracked_process *process = roster->processes.items[index];
+    struct tracked_process *process = table->processes.items[index];
     struct event event = { .kind = EVENT_PROCESS_EXIT, .pid = process->pid };
     DWORD status = 0;
     event.exit.known = GetExitCodeProcess(process->handle, &status);
     event.exit.status = status;
-    roster_emit(roster, event);
+    process_table_emit(table, event);
 
     struct win32_times times;
     if (win32_process_times(process->handle, &times)) {
-        roster->ended_processes_cpu_ns += cpu_since_start(process, &times);
+        table->ended_processes_cpu_ns += cpu_since_start(process, &times);
         struct departed_process departed = { process->pid, times.created, times.exited };
-        if (roster->options->follow_children)
-            (void)vector_append(&roster->departed, departed);
+        if (table->options->follow_children)
+            (void)vector_append(&table->departed, departed);
     }
-    roster->processes.items[index] = roster->processes.items[--roster->processes.count];
+    table->processes.items[index] = table->processes.items[--table->processes.count];
     free_process(process);
 }
 
-void roster_remove_ended(struct roster *roster)
+void process_table_remove_ended(struct process_table *table)
 {
-    for (size_t i = stop_loop_count(roster->loop); i-- > 0;) {
-        const struct tracked_thread *thread = thread_at(roster, i);
+    for (size_t i = stop_loop_count(table->loop); i-- > 0;) {
+        const struct tracked_thread *thread = thread_at(table, i);
         if (thread->ended || thread->process->ended)
-            remove_thread(roster, stop_loop_thread(roster->loop, i));
+            remove_thread(table, stop_loop_thread(table->loop, i));
     }
-    for (size_t i = roster->processes.count; i-- > 0;) {
-        if (roster->processes.items[i]->ended)
-            remove_process(roster, i);
+    for (size_t i = table->processes.count; i-- > 0;) {
+        if (table->processes.items[i]->ended)
+            remove_process(table, i);
     }
 }
 
-static uint64_t cpu_by_threads(const struct roster *roster)
+static uint64_t cpu_by_threads(const struct process_table *table)
 {
-    uint64_t cpu_ns = roster->ended_threads_cpu_ns;
-    for (size_t i = 0; i < stop_loop_count(roster->loop); i++)
-        cpu_ns += thread_at(roster, i)->win32.cpu_ns - thread_at(roster, i)->cpu_before_ns;
+    uint64_t cpu_ns = table->ended_threads_cpu_ns;
+    for (size_t i = 0; i < stop_loop_count(table->loop); i++)
+        cpu_ns += thread_at(table, i)->win32.cpu_ns - thread_at(table, i)->cpu_before_ns;
     return cpu_ns;
 }
 
-uint64_t roster_cpu_time_ns(const struct roster *roster)
+uint64_t process_table_cpu_time_ns(const struct process_table *table)
 {
-    if (!roster->system->has_process_times)
-        return cpu_by_threads(roster);
-    uint64_t cpu_ns = roster->ended_processes_cpu_ns;
-    for (size_t i = 0; i < roster->processes.count; i++) {
+    if (!table->system->has_process_times)
+        return cpu_by_threads(table);
+    uint64_t cpu_ns = table->ended_processes_cpu_ns;
+    for (size_t i = 0; i < table->processes.count; i++) {
         struct win32_times times;
-        if (win32_process_times(roster->processes.items[i]->handle, &times))
-            cpu_ns += cpu_since_start(roster->processes.items[i], &times);
+        if (win32_process_times(table->processes.items[i]->handle, &times))
+            cpu_ns += cpu_since_start(table->processes.items[i], &times);
     }
     return cpu_ns;
 }

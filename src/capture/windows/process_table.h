@@ -34,7 +34,7 @@ struct departed_process {
 };
 
 // The caller sets the first four fields, and zeroes the rest.
-struct roster {
+struct process_table {
     const struct source_options *options;
     const struct win32_system *system;
     struct stop_loop *loop;
@@ -46,22 +46,24 @@ struct roster {
     uint64_t ended_threads_cpu_ns;
 };
 
-void roster_fini(struct roster *roster); // emits nothing
+void process_table_fini(struct process_table *table); // emits nothing
 
-struct tracked_process *roster_find(const struct roster *roster, uint32_t pid); // or NULL
+struct tracked_process *process_table_find(const struct process_table *table,
+                                           uint32_t pid); // or NULL
 
 // Each takes over the handle, and does nothing more if it is known already or memory runs out.
-void roster_add_process(struct roster *roster, HANDLE handle);
-void roster_add_thread(struct roster *roster, struct tracked_process *process, HANDLE handle);
+void process_table_add_process(struct process_table *table, HANDLE handle);
+void process_table_add_thread(struct process_table *table, struct tracked_process *process,
+                              HANDLE handle);
 
-void roster_find_threads(struct roster *roster);
-void roster_read_names(struct roster *roster);
+void process_table_find_threads(struct process_table *table);
+void process_table_read_names(struct process_table *table);
 
 // Endings are handled in two steps, so that a debugger's last reports can go out between them.
-void roster_mark_ended(struct roster *roster);
-void roster_remove_ended(struct roster *roster);
+void process_table_mark_ended(struct process_table *table);
+void process_table_remove_ended(struct process_table *table);
 
-uint64_t roster_cpu_time_ns(const struct roster *roster);
+uint64_t process_table_cpu_time_ns(const struct process_table *table);
 
 // Gives the event the present time.
-void roster_emit(const struct roster *roster, struct event event);
+void process_table_emit(const struct process_table *table, struct event event);

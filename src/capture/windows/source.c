@@ -22,12 +22,12 @@ struct win32_source {
     struct debugger *debugger; // NULL unless debug events were asked for
     struct child_finder children;
     struct stop_loop *loop;
-    struct roster roster;
+    struct process_table table;
     HANDLE command;
 
-    struct chore arrivals;
-    struct chore endings;
-    struct chore names;
+    struct periodic_task arrivals;
+    struct periodic_task endings;
+    struct periodic_task names;
     bool stopped;
     uint64_t final_cpu_ns;
 };
@@ -46,51 +46,50 @@ static void find_children(struct win32_source *source, bool thorough)
 {
     if (!source->options->follow_children)
         return;
-    size_t known = source->roster.processes.count;
-    child_finder_poll(&source->children, &source->roster, thorough);
+    size_t known = source->table.processes.count;
+    child_finder_poll(&source->children, &source->table, thorough);
     // The children of a command that we launched come to the debugger by themselves.
     if (source->debugger && !source->command) {
-        for (size_t i = known; i < source->roster.processes.count; i++)
-            debugger_attach(source->debugger, source->roster.processes.items[i]->pid);
+        for (size_t i = known; i < source->table.processes.count; i++)
+            debugger_attach(source->debugger, source->table.processes.items[i]->pid);
     }
 }
 
 static void handle_endings(struct win32_source *source)
 {
-    struct roster *roster = &source->roster;
+    struct process_table *table = &source->table;
     note_command_exit(source);
-    roster_mark_ended(roster);
+    process_table_mark_ended(table);
     if (source->debugger)
-        debugger_deliver(source->debugger, roster);
-    roster_remove_ended(roster);
-    if (roster->processes.count > 0 || source->stopped)
+        debugger_deliver(source->debugger, table);
+    process_table_remove_ended(table);
+    if (table->processes.count > 0 || source->stopped)
         return;
     find_children(source, true);
     note_command_exit(source);
-    source->base.state.finished =
-        roster->processes.count == 0 && source->children.unborn.count == 0;
+    source->base.state.finished = table->processes.count == 0 && source->children.unborn.count == 0;
 }
 
-static void do_chores(struct win32_source *source, uint64_t now_ns)
+static void run_periodic_tasks(struct win32_source *source, uint64_t now_ns)
 {
-    struct roster *roster = &source->roster;
+    struct process_table *table = &source->table;
     if (source->debugger)
-        debugger_deliver(source->debugger, roster);
-    if (chore_start(&source->arrivals, now_ns)) {
-        roster_find_threads(roster);
+        debugger_deliver(source->debugger, table);
+    if (periodic_task_start(&source->arrivals, now_ns)) {
+        process_table_find_threads(table);
         find_children(source, false);
-        chore_finish(&source->arrivals, ARRIVALS_INTERVAL_NS);
+        periodic_task_finish(&source->arrivals, ARRIVALS_INTERVAL_NS);
     }
-    if (chore_start(&source->endings, now_ns)) {
+    if (periodic_task_start(&source->endings, now_ns)) {
         handle_endings(source);
-        chore_finish(&source->endings, ENDINGS_INTERVAL_NS);
+        periodic_task_finish(&source->endings, ENDINGS_INTERVAL_NS);
     }
-    if (chore_start(&source->names, now_ns)) {
-        roster_read_names(roster);
-        chore_finish(&source->names, NAMES_INTERVAL_NS);
+    if (periodic_task_start(&source->names, now_ns)) {
+        process_table_read_names(table);
+        periodic_task_finish(&source->names, NAMES_INTERVAL_NS);
     }
-    for (size_t i = 0; i < roster->processes.count; i++)
-        address_space_refresh(&roster->processes.items[i]->space, now_ns);
+    for (size_t i = 0; i < table->processes.count; i++)
+        address_space_refresh(&table->processes.items[i]->space, now_ns);
 }
 
 static bool wait_for_tick(void *system, uint64_t deadline_ns)
@@ -98,7 +97,7 @@ static bool wait_for_tick(void *system, uint64_t deadline_ns)
     struct win32_source *source = system;
     const struct source_state *state = &source->base.state;
     bool had_exited = state->command_exited;
-    do_chores(source, os_now_ns());
+    run_periodic_tasks(source, os_now_ns());
     if (!state->finished && !tick_timer_wait(&source->timer, deadline_ns,
                                              state->command_exited ? NULL : source->command))
         handle_endings(source);
@@ -200,10 +199,10 @@ static hst_status make_loop(struct win32_source *source, hst_error *err)
     });
     FILETIME now;
     GetSystemTimeAsFileTime(&now);
-    source->roster = (struct roster){ .options = options,
-                                      .system = &source->system,
-                                      .loop = source->loop,
-                                      .started = options->command ? 0 : win32_ticks(now) };
+    source->table = (struct process_table){ .options = options,
+                                            .system = &source->system,
+                                            .loop = source->loop,
+                                            .started = options->command ? 0 : win32_ticks(now) };
     return source->loop ? HST_OK : hst_fail_memory(err);
 }
 
@@ -225,7 +224,7 @@ static hst_status launch(struct win32_source *source, hst_error *err)
                                                   &source->command, &source->debugger)
                                    : launch_command(options, job, err, &source->command);
     if (status == HST_OK)
-        roster_add_process(&source->roster, win32_duplicate(source->command, PROCESS_ACCESS));
+        process_table_add_process(&source->table, win32_duplicate(source->command, PROCESS_ACCESS));
     return status;
 }
 
@@ -265,8 +264,8 @@ static hst_status open_target(uint32_t pid, hst_error *err, HANDLE *process)
 
 static void adopt(struct win32_source *source, uint32_t pid, HANDLE process)
 {
-    bool is_new = !roster_find(&source->roster, pid);
-    roster_add_process(&source->roster, process);
+    bool is_new = !process_table_find(&source->table, pid);
+    process_table_add_process(&source->table, process);
     if (is_new && source->debugger && !debugger_attach(source->debugger, pid))
         snprintf(source->base.facts.note, sizeof source->base.facts.note,
                  "process %" PRIu32 " refused a debugger, or has one, so its debug text and "
@@ -304,7 +303,7 @@ static void free_source(struct source *base)
 {
     struct win32_source *source = (struct win32_source *)base;
     debugger_free(source->debugger);
-    roster_fini(&source->roster);
+    process_table_fini(&source->table);
     if (source->loop)
         stop_loop_free(source->loop);
     child_finder_fini(&source->children);
@@ -368,7 +367,7 @@ static uint64_t cpu_time_ns(struct source *base)
     const struct win32_source *source = (struct win32_source *)base;
     if (source->stopped)
         return source->final_cpu_ns;
-    uint64_t seen_ns = roster_cpu_time_ns(&source->roster);
+    uint64_t seen_ns = process_table_cpu_time_ns(&source->table);
     uint64_t job_ns = child_finder_cpu_time_ns(&source->children);
     return job_ns > seen_ns ? job_ns : seen_ns;
 }
@@ -381,7 +380,7 @@ static void stop(struct source *base)
     if (source->debugger)
         debugger_stop(source->debugger);
     handle_endings(source);
-    roster_read_names(&source->roster);
+    process_table_read_names(&source->table);
     stop_loop_flush(source->loop);
 }
 

@@ -4,13 +4,13 @@
 static int run(int argc, char **argv)
 {
     (void)argc;
-    return sampler_run(&command_attach, argv);
+    return sp_command_run(&command_attach, argv);
 }
 
 const struct command command_attach = {
     .name = "attach",
     .usage = "PID [FLAG...]",
     .summary = "Write a .sp file of a running process's stacks",
-    .description = SAMPLER_FLAGS_HELP,
+    .description = SP_FLAGS_HELP,
     .run = run,
 };

@@ -4,14 +4,14 @@
 static int run(int argc, char **argv)
 {
     (void)argc;
-    return sampler_run(&command_launch, argv);
+    return sp_command_run(&command_launch, argv);
 }
 
 const struct command command_launch = {
     .name = "launch",
     .usage = "PROGRAM [FLAG...] [--] [ARG...]",
     .summary = "Run a command and write a .sp file of its stacks",
-    .description = SAMPLER_FLAGS_HELP,
+    .description = SP_FLAGS_HELP,
     .takes_command = true,
     .run = run,
 };

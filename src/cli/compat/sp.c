@@ -132,7 +132,7 @@ static int record(struct session_options *session, const char *path)
     return status;
 }
 
-int sampler_run(const struct command *command, char **argv)
+int sp_command_run(const struct command *command, char **argv)
 {
     struct arguments arguments = { .output = DEFAULT_OUTPUT };
     if (!parse(command, argv, &arguments))

@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 
-#define SAMPLER_FLAGS_HELP                                                                         \
+#define SP_FLAGS_HELP                                                                              \
     "  -period MS     time between samples\n"                                                      \
     "  -freq HZ       or samples a second (default 997)\n"                                         \
     "  -duration MS   stop sampling after this long\n"                                             \
@@ -13,4 +13,4 @@
 
 // Launches if the command takes one, and otherwise attaches. Reorders `argv`; gives the exit
 // status.
-int sampler_run(const struct command *command, char **argv);
+int sp_command_run(const struct command *command, char **argv);

@@ -51,7 +51,7 @@ static struct symbol_server *find_server(struct downloads *downloads, const char
         return NULL;
     server->downloads = downloads;
     server->url = arena_copy_string(&downloads->arena, url);
-    patience_init(&server->patience, url, downloads->options.afresh);
+    time_budget_init(&server->budget, url, downloads->options.afresh);
     return server->url && vector_append(&downloads->servers, server) ? server : NULL;
 }
 
@@ -163,7 +163,7 @@ static struct download_progress take_turn(struct downloads *downloads, bool goes
         transfer_close_all(downloads, NULL, TROUBLE_SKIPPED);
     }
     for (size_t i = 0; i < downloads->servers.count; i++)
-        if (patience_has_run_out(&downloads->servers.items[i]->patience))
+        if (time_budget_has_run_out(&downloads->servers.items[i]->budget))
             transfer_give_up(downloads->servers.items[i]);
     if (downloads->first_open < downloads->files.count)
         os_monitor_wait(downloads->monitor, TURN_NS);

@@ -20,36 +20,36 @@ enum { SLOWEST_BYTES_PER_SECOND = 32 * 1024, SLOWEST_FILE_SECONDS = 30 };
 enum { STALL_SECONDS = 60, LONGEST_TIMEOUT_SECONDS = 24 * 3600 };
 
 // The note is an empty file, whose time is that of the silence.
-static bool find_note(const struct patience *patience, bool make_folder, struct buffer *path)
+static bool find_note(const struct time_budget *budget, bool make_folder, struct buffer *path)
 {
     if (!os_cache_folder(path))
         return false;
     buffer_add_string(path, "/silent-servers");
     if (make_folder && !os_folder_make(buffer_string(path)))
         return false;
-    buffer_printf(path, "/%016" PRIx64, patience->server);
+    buffer_printf(path, "/%016" PRIx64, budget->server);
     return !path->failed;
 }
 
-static bool has_recent_note(const struct patience *patience)
+static bool has_recent_note(const struct time_budget *budget)
 {
     struct buffer path = { 0 };
     struct os_file_identity note;
-    bool is_recent = find_note(patience, false, &path) &&
+    bool is_recent = find_note(budget, false, &path) &&
                      os_file_identify(NULL, buffer_string(&path), &note) &&
                      (uint64_t)llabs(os_unix_time_ns() - note.modified_ns) < SILENCE_MEMORY_NS;
     buffer_fini(&path);
     return is_recent;
 }
 
-static void set_note(struct patience *patience, bool is_silent)
+static void set_note(struct time_budget *budget, bool is_silent)
 {
     // A note is not renewed, so that the server gets its full credit again in time.
-    if (patience->was_silent == is_silent)
+    if (budget->was_silent == is_silent)
         return;
-    patience->was_silent = is_silent;
+    budget->was_silent = is_silent;
     struct buffer path = { 0 };
-    if (find_note(patience, is_silent, &path)) {
+    if (find_note(budget, is_silent, &path)) {
         os_file_remove(buffer_string(&path));
         FILE *note = is_silent ? os_file_open(buffer_string(&path), "wx") : NULL;
         if (note)
@@ -73,74 +73,74 @@ static uint64_t chosen_timeout_ns(void)
     return is_chosen ? (uint64_t)seconds * NS_PER_SECOND : 0;
 }
 
-void patience_init(struct patience *patience, const char *url, bool afresh)
+void time_budget_init(struct time_budget *budget, const char *url, bool afresh)
 {
     uint64_t chosen_ns = chosen_timeout_ns();
-    *patience = (struct patience){
+    *budget = (struct time_budget){
         .server = hash_bytes(url, strlen(url)),
         .full_ns = chosen_ns ? chosen_ns : FULL_CREDIT_NS,
     };
-    patience->was_silent = has_recent_note(patience);
-    bool is_doubted = patience->was_silent && !afresh && !chosen_ns;
-    patience->credit_ns = is_doubted ? CREDIT_AFTER_SILENCE_NS : patience->full_ns;
+    budget->was_silent = has_recent_note(budget);
+    bool is_doubted = budget->was_silent && !afresh && !chosen_ns;
+    budget->credit_ns = is_doubted ? CREDIT_AFTER_SILENCE_NS : budget->full_ns;
 }
 
 // Brings the credit up to date.
-static void settle(struct patience *patience, uint64_t earned_ns)
+static void settle(struct time_budget *budget, uint64_t earned_ns)
 {
     uint64_t now_ns = os_now_ns();
-    uint64_t spent_ns = patience->owed ? now_ns - patience->counted_ns : 0;
-    uint64_t left_ns = patience->credit_ns > spent_ns ? patience->credit_ns - spent_ns : 0;
-    patience->credit_ns =
-        earned_ns < patience->full_ns - left_ns ? left_ns + earned_ns : patience->full_ns;
-    patience->counted_ns = now_ns;
+    uint64_t spent_ns = budget->owed ? now_ns - budget->counted_ns : 0;
+    uint64_t left_ns = budget->credit_ns > spent_ns ? budget->credit_ns - spent_ns : 0;
+    budget->credit_ns =
+        earned_ns < budget->full_ns - left_ns ? left_ns + earned_ns : budget->full_ns;
+    budget->counted_ns = now_ns;
 }
 
-void patience_note_request(struct patience *patience)
+void time_budget_note_request(struct time_budget *budget)
 {
-    settle(patience, 0);
-    patience->owed++;
+    settle(budget, 0);
+    budget->owed++;
 }
 
-void patience_note_end(struct patience *patience)
+void time_budget_note_end(struct time_budget *budget)
 {
-    settle(patience, 0);
-    patience->owed--;
+    settle(budget, 0);
+    budget->owed--;
 }
 
-void patience_note_answer(struct patience *patience)
+void time_budget_note_answer(struct time_budget *budget)
 {
-    settle(patience, CREDIT_FOR_ANSWER_NS);
-    set_note(patience, false);
+    settle(budget, CREDIT_FOR_ANSWER_NS);
+    set_note(budget, false);
 }
 
-void patience_note_bytes(struct patience *patience, uint64_t size, uint64_t whole_size)
+void time_budget_note_bytes(struct time_budget *budget, uint64_t size, uint64_t whole_size)
 {
     double bytes_per_second = SLOWEST_BYTES_PER_SECOND;
     if (whole_size && whole_size < (uint64_t)SLOWEST_BYTES_PER_SECOND * SLOWEST_FILE_SECONDS)
         bytes_per_second = (double)whole_size / SLOWEST_FILE_SECONDS;
-    settle(patience, (uint64_t)((double)size / bytes_per_second * NS_PER_SECOND));
+    settle(budget, (uint64_t)((double)size / bytes_per_second * NS_PER_SECOND));
 }
 
-bool patience_has_run_out(struct patience *patience)
+bool time_budget_has_run_out(struct time_budget *budget)
 {
-    settle(patience, 0);
-    return patience->owed && !patience->credit_ns;
+    settle(budget, 0);
+    return budget->owed && !budget->credit_ns;
 }
 
-unsigned patience_stall_seconds(const struct patience *patience)
+unsigned time_budget_stall_seconds(const struct time_budget *budget)
 {
-    return STALL_SECONDS + (unsigned)(patience->full_ns / NS_PER_SECOND);
+    return STALL_SECONDS + (unsigned)(budget->full_ns / NS_PER_SECOND);
 }
 
-void patience_give_up(struct patience *patience)
+void time_budget_give_up(struct time_budget *budget)
 {
-    settle(patience, patience->full_ns); // for the next try
-    patience->retry_ns = patience->counted_ns + SILENCE_MEMORY_NS;
-    set_note(patience, true);
+    settle(budget, budget->full_ns); // for the next try
+    budget->retry_ns = budget->counted_ns + SILENCE_MEMORY_NS;
+    set_note(budget, true);
 }
 
-bool patience_has_given_up(const struct patience *patience)
+bool time_budget_has_given_up(const struct time_budget *budget)
 {
-    return os_now_ns() < patience->retry_ns;
+    return os_now_ns() < budget->retry_ns;
 }

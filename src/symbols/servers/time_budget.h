@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct patience {
+struct time_budget {
     uint64_t server;    // a hash of its URL
     uint64_t full_ns;   // the most credit that it can have
     bool was_silent;    // lately, for an earlier command; it then starts with less
@@ -17,18 +17,18 @@ struct patience {
 };
 
 // With `afresh`, what earlier commands have found is disregarded.
-void patience_init(struct patience *patience, const char *url, bool afresh);
+void time_budget_init(struct time_budget *budget, const char *url, bool afresh);
 
-void patience_note_request(struct patience *patience);
-void patience_note_end(struct patience *patience); // of a request, answered or not
-void patience_note_answer(struct patience *patience);
-void patience_note_bytes(struct patience *patience, uint64_t size, uint64_t whole_size);
+void time_budget_note_request(struct time_budget *budget);
+void time_budget_note_end(struct time_budget *budget); // of a request, answered or not
+void time_budget_note_answer(struct time_budget *budget);
+void time_budget_note_bytes(struct time_budget *budget, uint64_t size, uint64_t whole_size);
 
-bool patience_has_run_out(struct patience *patience);
+bool time_budget_has_run_out(struct time_budget *budget);
 
 // After which a request fails even though nobody waits for it.
-unsigned patience_stall_seconds(const struct patience *patience);
+unsigned time_budget_stall_seconds(const struct time_budget *budget);
 
 // The server is then left alone for some minutes, and later commands hardly wait for it.
-void patience_give_up(struct patience *patience);
-bool patience_has_given_up(const struct patience *patience);
+void time_budget_give_up(struct time_budget *budget);
+bool time_budget_has_given_up(const struct time_budget *budget);

@@ -52,7 +52,7 @@ static void close_transfer(struct transfer *transfer, enum download_trouble trou
     transfer->state = TRANSFER_CLOSED;
     transfer->trouble = trouble;
     output_file_fini(&transfer->output);
-    patience_note_end(&transfer->server->patience);
+    time_budget_note_end(&transfer->server->budget);
 
     struct wanted_file *file = transfer->file;
     if (--file->open_count == 0 && !file->has_arrived)
@@ -78,7 +78,7 @@ void transfer_close_all(struct downloads *downloads, const struct symbol_server 
 void transfer_give_up(struct symbol_server *server)
 {
     transfer_close_all(server->downloads, server, TROUBLE_SILENT);
-    patience_give_up(&server->patience);
+    time_budget_give_up(&server->budget);
 }
 
 static void store_part(struct transfer *transfer, struct bytes part, uint64_t whole_size)
@@ -97,7 +97,7 @@ static void store_part(struct transfer *transfer, struct bytes part, uint64_t wh
     }
     transfer->size += part.size;
     transfer->whole_size = whole_size;
-    patience_note_bytes(&transfer->server->patience, part.size, whole_size);
+    time_budget_note_bytes(&transfer->server->budget, part.size, whole_size);
 }
 
 static bool receive(void *context, struct bytes part, uint64_t whole_size)
@@ -149,7 +149,7 @@ static void conclude(struct transfer *transfer, enum os_download_result result)
         [DOWNLOAD_NO_CLIENT] = TROUBLE_NO_CLIENT,
     };
     if (result == DOWNLOAD_WHOLE || result == DOWNLOAD_NOT_FOUND)
-        patience_note_answer(&transfer->server->patience);
+        time_budget_note_answer(&transfer->server->budget);
     if (result == DOWNLOAD_STALLED)
         transfer_give_up(transfer->server);
     else
@@ -163,7 +163,7 @@ static void run_transfer(struct transfer *transfer)
         .url = transfer->url,
         .user_agent = transfer->file->request.user_agent,
         .headers = transfer->file->request.headers,
-        .stall_seconds = patience_stall_seconds(&transfer->server->patience),
+        .stall_seconds = time_budget_stall_seconds(&transfer->server->budget),
         .receive = receive,
         .context = transfer,
     };
@@ -224,10 +224,10 @@ static void add_thread(struct symbol_server *server)
 void transfer_start(struct transfer *transfer)
 {
     struct symbol_server *server = transfer->server;
-    patience_note_request(&server->patience);
+    time_budget_note_request(&server->budget);
     if (server->downloads->is_skipping)
         close_transfer(transfer, TROUBLE_SKIPPED);
-    else if (patience_has_given_up(&server->patience))
+    else if (time_budget_has_given_up(&server->budget))
         close_transfer(transfer, TROUBLE_SILENT);
     else if (server->thread_count < MAX_THREADS_PER_SERVER &&
              os_has_spare_descriptors(NEEDED_DESCRIPTORS))

@@ -10,7 +10,7 @@
 struct symbol_server {
     struct downloads *downloads;
     const char *url;
-    struct patience patience;
+    struct time_budget budget;
     unsigned thread_count;
     enum download_trouble trouble;
 };

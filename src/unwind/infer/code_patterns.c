@@ -51,7 +51,8 @@ static bool x86_follows_call(const struct image *image, uint64_t return_addr, ui
     return is_indirect;
 }
 
-bool landmark_follows_call(const struct image *image, uint64_t return_addr, uint64_t *callee_addr)
+bool code_pattern_follows_call(const struct image *image, uint64_t return_addr,
+                               uint64_t *callee_addr)
 {
     *callee_addr = 0;
     if (image_bytes_at(image, return_addr - 1).size == 0)
@@ -112,7 +113,8 @@ static void make_signal_rule(const struct signal_trampoline *trampoline, struct 
     }
 }
 
-bool landmark_signal_rule(const struct image *image, uint64_t link_addr, struct unwind_rule *rule)
+bool code_pattern_signal_rule(const struct image *image, uint64_t link_addr,
+                              struct unwind_rule *rule)
 {
     for (size_t i = 0; image->format == IMAGE_ELF && i < COUNT_OF(SIGNAL_TRAMPOLINES); i++) {
         const struct signal_trampoline *trampoline = &SIGNAL_TRAMPOLINES[i];
@@ -125,7 +127,7 @@ bool landmark_signal_rule(const struct image *image, uint64_t link_addr, struct 
     return false;
 }
 
-unsigned landmark_sigreturn_size(const struct image *image, uint64_t link_addr)
+unsigned code_pattern_sigreturn_size(const struct image *image, uint64_t link_addr)
 {
     enum { X86_SYSTEM_CALL_SIZE = 2, ARM64_SYSTEM_CALL_SIZE = 4 };
     for (size_t i = 0; image->format == IMAGE_ELF && i < COUNT_OF(SIGNAL_TRAMPOLINES); i++) {
@@ -137,7 +139,7 @@ unsigned landmark_sigreturn_size(const struct image *image, uint64_t link_addr)
     return 0;
 }
 
-bool landmark_is_context_exit(const struct image *image, uint64_t link_addr)
+bool code_pattern_is_context_exit(const struct image *image, uint64_t link_addr)
 {
     // glibc's drops the arguments, whose extent is in a saved register. On arm64 its table says so.
     static const struct bytes X64_EXIT = CODE("\x48\x89\xdc"); // mov %rbx, %rsp
@@ -178,7 +180,7 @@ static uint64_t find_clone_child(const struct image *image, uint64_t link_addr)
     return 0;
 }
 
-bool landmark_is_after_clone(const struct image *image, uint64_t link_addr)
+bool code_pattern_is_after_clone(const struct image *image, uint64_t link_addr)
 {
     return link_addr < find_clone_child(image, link_addr);
 }
@@ -202,7 +204,7 @@ static struct straight_run run_straight(const struct image *image, uint64_t star
         if (flow.kind != FLOW_NEXT && flow.kind != FLOW_BRANCH && flow.kind != FLOW_CALL)
             break;
         if (flow.kind == FLOW_CALL && !run.first_call_end_addr &&
-            !landmark_is_address_thunk(image, flow.target_addr))
+            !code_pattern_is_address_thunk(image, flow.target_addr))
             run.first_call_end_addr = machine.link_addr;
         struct value sp = *machine_sp(&machine);
         run.pops_first |= !run.first_call_end_addr && sp.kind == VALUE_REGISTER &&
@@ -227,7 +229,7 @@ static bool is_in_start_code(const struct image *image, uint64_t start_addr, uin
                                         CLONE_CODE[image->arch].clear_frame_pointer));
 }
 
-bool landmark_is_start(const struct image *image, uint64_t link_addr)
+bool code_pattern_is_start(const struct image *image, uint64_t link_addr)
 {
     // Other systems call a program's entry point from their own code.
     return image->format == IMAGE_ELF &&
@@ -235,7 +237,7 @@ bool landmark_is_start(const struct image *image, uint64_t link_addr)
             is_in_start_code(image, find_clone_child(image, link_addr), link_addr));
 }
 
-uint64_t landmark_skip_thunk(const struct image *image, uint64_t link_addr)
+uint64_t code_pattern_skip_thunk(const struct image *image, uint64_t link_addr)
 {
     struct machine machine;
     machine_init(&machine, image, link_addr);
@@ -243,20 +245,20 @@ uint64_t landmark_skip_thunk(const struct image *image, uint64_t link_addr)
     return flow.kind == FLOW_JUMP ? flow.target_addr : link_addr;
 }
 
-bool landmark_is_stub(const struct image *image, uint64_t link_addr)
+bool code_pattern_is_stub(const struct image *image, uint64_t link_addr)
 {
     struct straight_run run = run_straight(image, link_addr);
     return run.end_addr - link_addr <= MAX_STUB_SIZE && !run.returns && !run.first_call_end_addr;
 }
 
-bool landmark_is_empty_function(const struct image *image, uint64_t link_addr)
+bool code_pattern_is_empty_function(const struct image *image, uint64_t link_addr)
 {
     struct straight_run run = run_straight(image, link_addr);
     return run.end_addr - link_addr <= MAX_EMPTY_FUNCTION_SIZE && run.returns &&
-           !run.first_call_end_addr && !landmark_is_address_thunk(image, link_addr);
+           !run.first_call_end_addr && !code_pattern_is_address_thunk(image, link_addr);
 }
 
-bool landmark_is_address_thunk(const struct image *image, uint64_t link_addr)
+bool code_pattern_is_address_thunk(const struct image *image, uint64_t link_addr)
 {
     struct bytes code = image_bytes_at(image, link_addr);
     struct x86_instruction in;

@@ -62,8 +62,8 @@ static enum owner find_owner(const struct frame *frame, const struct frame *call
         start_addr != callee_addr)
         return OWNER_UNKNOWN;
     // A stub says nothing of where it leads.
-    const struct image *image = caller->region->table->sources.image;
-    if (landmark_is_stub(image, callee_addr))
+    const struct image *image = caller->region->table->lookup.image;
+    if (code_pattern_is_stub(image, callee_addr))
         return OWNER_UNKNOWN;
     bool is_inside = share_an_image(frame, caller) &&
                      frame_link_addr(frame) - start_addr < end_addr - start_addr;

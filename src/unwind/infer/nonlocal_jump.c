@@ -53,7 +53,7 @@ static bool find_landing(const struct image *image, const struct cfi_entry *entr
         if (flow.kind != FLOW_CALL)
             continue;
         if (last_call_end_addr && flow.target_addr &&
-            landmark_is_empty_function(image, flow.target_addr)) {
+            code_pattern_is_empty_function(image, flow.target_addr)) {
             *landing = (struct landing){ last_call_end_addr, machine.link_addr };
             return true;
         }

@@ -132,7 +132,7 @@ static void note_call(struct path *path, uint64_t callee_addr)
 {
     if (callees_pop_arguments(path->machine.image))
         apply_callee(&path->machine, callee_addr);
-    if (landmark_is_address_thunk(path->machine.image, callee_addr))
+    if (code_pattern_is_address_thunk(path->machine.image, callee_addr))
         return;
     path->has_called = true;
     if (may_start_function(&path->machine))
@@ -317,7 +317,7 @@ static void scan(const struct image *image, uint64_t link_addr, bool is_call,
         return;
     if (is_call) {
         uint64_t callee_addr = 0;
-        landmark_follows_call(image, link_addr + 1, &callee_addr);
+        code_pattern_follows_call(image, link_addr + 1, &callee_addr);
         machine_forget_scratch_registers(&paths->current.machine);
         note_call(&paths->current, callee_addr);
     }

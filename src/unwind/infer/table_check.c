@@ -40,7 +40,7 @@ static bool make_prologue_rule(const struct frame *frame, struct unwind_rule *ru
 static bool is_plainly_in_body(const struct frame *frame, struct scan_bounds function,
                                const struct frame *stated)
 {
-    const struct image *image = frame->region->table->sources.image;
+    const struct image *image = frame->region->table->lookup.image;
     uint64_t return_size = image->arch == ARCH_ARM64 ? 0 : arch_pointer_size(image->arch);
     uint32_t depth = prologue_depth(image, function.start_addr);
     if (depth == 0 || frame_sp(frame) + depth + return_size != frame_sp(stated))
@@ -58,7 +58,7 @@ static bool find_better_caller(const struct walk *walk, const struct frame *fram
                                struct frame *better)
 {
     struct unwind_rule rule;
-    scan_rule_within(frame->region->table->sources.image, &function, frame_link_addr(frame),
+    scan_rule_within(frame->region->table->lookup.image, &function, frame_link_addr(frame),
                      frame->is_call, &rule);
     bool has_return = rule.kind == RULE_STEP && rule.evidence >= EVIDENCE_FRAME_RECORD;
     if (!has_return && !make_prologue_rule(frame, &rule))

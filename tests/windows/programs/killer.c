@@ -4,7 +4,7 @@
 
 #include <winternl.h>
 
-enum { PARKED = 2, WORKERS = 3, PATIENCE_MS = 20000, SUSPEND_COUNT_CLASS = 35 };
+enum { PARKED = 2, WORKERS = 3, TIMEOUT_MS = 20000, SUSPEND_COUNT_CLASS = 35 };
 
 static PROCESS_INFORMATION workers[WORKERS];
 
@@ -32,7 +32,7 @@ static BOOL any_held(void)
 
 static BOOL comes_to(BOOL held)
 {
-    for (ULONGLONG end = GetTickCount64() + PATIENCE_MS; GetTickCount64() < end; Sleep(1)) {
+    for (ULONGLONG end = GetTickCount64() + TIMEOUT_MS; GetTickCount64() < end; Sleep(1)) {
         if (any_held() == held)
             return TRUE;
     }

@@ -95,7 +95,7 @@ hst_status collector_init(struct collector *collector, const struct source_type 
         return hst_fail_memory(err);
     if (options->command)
         status = command_hold(options, err, &collector->launch);
-    headroom_take(&collector->headroom);
+    reader_limits_raise(&collector->limits);
     return status;
 }
 
@@ -329,7 +329,7 @@ void collector_complete_stop(struct collector *collector)
     channel_close(&collector->changes);
     waits_finish(collector->targets.waits, collector->feeds.reached_ns);
     explain_stackless_waits(collector);
-    headroom_give_back_priority(&collector->headroom);
+    reader_limits_restore_priority(&collector->limits);
     collector->stopped = true;
 }
 
@@ -345,7 +345,7 @@ void collector_fini(struct collector *collector)
     if (collector->command_fd >= 0)
         close(collector->command_fd);
     channel_fini(&collector->changes);
-    headroom_give_back(&collector->headroom);
+    reader_limits_restore(&collector->limits);
     waits_free(collector->targets.waits);
     announcer_free(collector->targets.announcer);
     targets_fini(&collector->targets);

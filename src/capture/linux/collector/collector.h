@@ -23,7 +23,7 @@ struct collector {
     struct channel changes; // forks, execs, exits, names and mappings
     struct feed_set feeds;
     struct targets targets;
-    struct headroom headroom;
+    struct reader_limits limits;
     struct cpu_meter meter;
     uint64_t *throttled_ns;     // for each processor, when its throttling began; 0 if it has ended
     uint64_t throttled_rest_ns; // under a period, and not yet counted as lost

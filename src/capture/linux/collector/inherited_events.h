@@ -5,7 +5,7 @@
 #include "capture/linux/collector/channel.h"
 
 // The caller sets `changes`, whose events each thread must get after all its others.
-struct heirs {
+struct inherited_events {
     struct channel *changes;
 
     uint64_t began_ns;
@@ -14,9 +14,9 @@ struct heirs {
 };
 
 // For a thread that was given events, or only some of them.
-void heirs_note_followed(struct heirs *heirs, uint32_t tid);
+void inherited_events_note_followed(struct inherited_events *inherited_events, uint32_t tid);
 
 // False if in doubt.
-bool heirs_include(struct heirs *heirs, uint32_t tid);
+bool inherited_events_include(struct inherited_events *inherited_events, uint32_t tid);
 
-void heirs_fini(struct heirs *heirs);
+void inherited_events_fini(struct inherited_events *inherited_events);

@@ -5,28 +5,28 @@
 
 enum { MOST_URGENT_NICE = -20, SHORT_SLICE_NS = 400000 };
 
-void headroom_take(struct headroom *headroom)
+void reader_limits_raise(struct reader_limits *limits)
 {
-    if (getrlimit(RLIMIT_NOFILE, &headroom->files) == 0) {
-        struct rlimit most = { headroom->files.rlim_max, headroom->files.rlim_max };
-        headroom->changed_files = setrlimit(RLIMIT_NOFILE, &most) == 0;
+    if (getrlimit(RLIMIT_NOFILE, &limits->files) == 0) {
+        struct rlimit most = { limits->files.rlim_max, limits->files.rlim_max };
+        limits->changed_files = setrlimit(RLIMIT_NOFILE, &most) == 0;
     }
-    headroom->nice = scheduling_nice();
-    headroom->changed_scheduling = scheduling_set(MOST_URGENT_NICE, SHORT_SLICE_NS) ||
-                                   scheduling_set(headroom->nice, SHORT_SLICE_NS);
+    limits->nice = scheduling_nice();
+    limits->changed_scheduling = scheduling_set(MOST_URGENT_NICE, SHORT_SLICE_NS) ||
+                                 scheduling_set(limits->nice, SHORT_SLICE_NS);
 }
 
-void headroom_give_back_priority(struct headroom *headroom)
+void reader_limits_restore_priority(struct reader_limits *limits)
 {
-    if (headroom->changed_scheduling)
-        scheduling_set(headroom->nice, DEFAULT_SLICE);
-    headroom->changed_scheduling = false;
+    if (limits->changed_scheduling)
+        scheduling_set(limits->nice, DEFAULT_SLICE);
+    limits->changed_scheduling = false;
 }
 
-void headroom_give_back(struct headroom *headroom)
+void reader_limits_restore(struct reader_limits *limits)
 {
-    if (headroom->changed_files)
-        setrlimit(RLIMIT_NOFILE, &headroom->files);
-    headroom_give_back_priority(headroom);
-    *headroom = (struct headroom){ 0 };
+    if (limits->changed_files)
+        setrlimit(RLIMIT_NOFILE, &limits->files);
+    reader_limits_restore_priority(limits);
+    *limits = (struct reader_limits){ 0 };
 }

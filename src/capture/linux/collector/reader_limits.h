@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 
 // Zeroed, nothing has been taken.
-struct headroom {
+struct reader_limits {
     bool changed_files;
     bool changed_scheduling;
     struct rlimit files;
@@ -15,8 +15,8 @@ struct headroom {
 };
 
 // Takes as much as the system allows, which may be nothing.
-void headroom_take(struct headroom *headroom);
-void headroom_give_back(struct headroom *headroom);
+void reader_limits_raise(struct reader_limits *limits);
+void reader_limits_restore(struct reader_limits *limits);
 
 // The descriptors stay, since a stopped source still holds many while the file is completed.
-void headroom_give_back_priority(struct headroom *headroom);
+void reader_limits_restore_priority(struct reader_limits *limits);

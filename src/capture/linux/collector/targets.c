@@ -12,7 +12,7 @@
 
 enum { THREAD_NAME_SIZE = 16, REST_PER_READING = 8 };
 
-struct target_process {
+struct followed_process {
     uint32_t pid;
     uint32_t thread_count;
     bool before_exec; // it is still a copy of us
@@ -22,7 +22,7 @@ struct target_process {
     struct exit_event exit;
 };
 
-struct target_thread {
+struct followed_thread {
     uint32_t pid;
     uint32_t tid;
     bool doubted;
@@ -30,13 +30,13 @@ struct target_thread {
 };
 
 // A pointer from either is valid until one of its kind is added or removed.
-static struct target_process *find_process(const struct targets *targets, uint32_t pid)
+static struct followed_process *find_process(const struct targets *targets, uint32_t pid)
 {
     uint32_t index = map_get(&targets->process_by_pid, pid);
     return index == NO_INDEX ? NULL : &targets->processes.items[index];
 }
 
-static struct target_thread *find_thread(const struct targets *targets, uint32_t tid)
+static struct followed_thread *find_thread(const struct targets *targets, uint32_t tid)
 {
     uint32_t index = map_get(&targets->thread_by_tid, tid);
     return index == NO_INDEX ? NULL : &targets->threads.items[index];
@@ -48,7 +48,7 @@ static void emit(const struct targets *targets, const struct event *event)
 }
 
 static void emit_about_thread(const struct targets *targets, enum event_kind kind, uint64_t time_ns,
-                              const struct target_thread *thread, const char *text)
+                              const struct followed_thread *thread, const char *text)
 {
     struct event event = {
         .kind = kind, .time_ns = time_ns, .pid = thread->pid, .tid = thread->tid
@@ -57,25 +57,25 @@ static void emit_about_thread(const struct targets *targets, enum event_kind kin
     emit(targets, &event);
 }
 
-static void set_name(struct target_thread *thread, const char *name)
+static void set_name(struct followed_thread *thread, const char *name)
 {
     size_t length = strnlen(name, sizeof thread->name - 1);
     memcpy(thread->name, name, length);
     thread->name[length] = '\0';
 }
 
-static struct target_process *add_process(struct targets *targets, uint32_t pid)
+static struct followed_process *add_process(struct targets *targets, uint32_t pid)
 {
     size_t index = targets->processes.count;
     if (!vector_reserve(&targets->processes, index + 1) ||
         !map_put(&targets->process_by_pid, pid, (uint32_t)index))
         return NULL;
-    targets->processes.items[targets->processes.count++] = (struct target_process){ .pid = pid };
+    targets->processes.items[targets->processes.count++] = (struct followed_process){ .pid = pid };
     return &targets->processes.items[index];
 }
 
 static void end_process_if_empty(struct targets *targets, uint64_t time_ns,
-                                 struct target_process *process)
+                                 struct followed_process *process)
 {
     if (process->thread_count || process->awaits_status)
         return;
@@ -86,23 +86,24 @@ static void end_process_if_empty(struct targets *targets, uint64_t time_ns,
     map_remove(&targets->process_by_pid, pid);
 }
 
-static struct target_thread *add_thread(struct targets *targets, struct target_process *process,
-                                        uint32_t tid)
+static struct followed_thread *add_thread(struct targets *targets, struct followed_process *process,
+                                          uint32_t tid)
 {
     size_t index = targets->threads.count;
     if (!vector_reserve(&targets->threads, index + 1) ||
         !map_put(&targets->thread_by_tid, tid, (uint32_t)index))
         return NULL;
     targets->threads.items[targets->threads.count++] =
-        (struct target_thread){ .pid = process->pid, .tid = tid };
+        (struct followed_thread){ .pid = process->pid, .tid = tid };
     process->thread_count++;
     return &targets->threads.items[index];
 }
 
-static void start_thread(struct targets *targets, uint64_t time_ns, struct target_process *process,
-                         uint32_t tid, const char *name, enum wait_state state)
+static void start_thread(struct targets *targets, uint64_t time_ns,
+                         struct followed_process *process, uint32_t tid, const char *name,
+                         enum wait_state state)
 {
-    struct target_thread *thread = add_thread(targets, process, tid);
+    struct followed_thread *thread = add_thread(targets, process, tid);
     if (!thread)
         return;
     set_name(thread, name);
@@ -110,7 +111,7 @@ static void start_thread(struct targets *targets, uint64_t time_ns, struct targe
     waits_add_thread(targets->waits, time_ns, process->pid, tid, state);
 }
 
-static void remove_thread(struct targets *targets, uint64_t time_ns, struct target_thread *thread)
+static void remove_thread(struct targets *targets, uint64_t time_ns, struct followed_thread *thread)
 {
     uint32_t tid = thread->tid;
     waits_end_thread(targets->waits, time_ns, tid);
@@ -121,7 +122,7 @@ static void remove_thread(struct targets *targets, uint64_t time_ns, struct targ
 }
 
 static void remove_threads_of(struct targets *targets, uint64_t time_ns,
-                              const struct target_process *process)
+                              const struct followed_process *process)
 {
     for (size_t i = targets->threads.count; process->thread_count && i-- > 0;) {
         if (targets->threads.items[i].pid == process->pid)
@@ -129,9 +130,9 @@ static void remove_threads_of(struct targets *targets, uint64_t time_ns,
     }
 }
 
-static void end_thread(struct targets *targets, uint64_t time_ns, struct target_thread *thread)
+static void end_thread(struct targets *targets, uint64_t time_ns, struct followed_thread *thread)
 {
-    struct target_thread ended = *thread;
+    struct followed_thread ended = *thread;
     remove_thread(targets, time_ns, thread);
     emit_about_thread(targets, EVENT_THREAD_EXIT, time_ns, &ended, NULL);
     end_process_if_empty(targets, time_ns, find_process(targets, ended.pid));
@@ -147,8 +148,8 @@ static bool read_live_process(uint32_t pid, struct proc_stat *stat)
     return proc_read_stat(pid, pid, stat) && (stat->state != 'Z' || stat->thread_count > 1);
 }
 
-static void adopt_thread(struct targets *targets, uint64_t time_ns, struct target_process *process,
-                         uint32_t tid)
+static void adopt_thread(struct targets *targets, uint64_t time_ns,
+                         struct followed_process *process, uint32_t tid)
 {
     struct proc_stat stat;
     if (!find_thread(targets, tid) && read_live_thread(process->pid, tid, &stat))
@@ -157,7 +158,7 @@ static void adopt_thread(struct targets *targets, uint64_t time_ns, struct targe
 }
 
 static void adopt_contents(struct targets *targets, uint64_t time_ns,
-                           struct target_process *process)
+                           struct followed_process *process)
 {
     id_list tids = { 0 };
     proc_list_threads(process->pid, &tids);
@@ -175,7 +176,7 @@ bool targets_adopt(struct targets *targets, uint64_t time_ns, uint32_t pid)
     if (!read_live_process(pid, &stat) ||
         !announce_process(targets->announcer, time_ns, pid, stat.name))
         return false;
-    struct target_process *process = add_process(targets, pid);
+    struct followed_process *process = add_process(targets, pid);
     if (!process)
         return false;
     process->adopted = true;
@@ -186,14 +187,14 @@ bool targets_adopt(struct targets *targets, uint64_t time_ns, uint32_t pid)
 
 void targets_add_command(struct targets *targets, uint64_t time_ns, uint32_t pid)
 {
-    struct target_process *process = add_process(targets, pid);
+    struct followed_process *process = add_process(targets, pid);
     if (!process)
         return;
     process->before_exec = true;
     process->awaits_status = true;
     announce_process(targets->announcer, time_ns, pid,
                      text_base_name(targets->options->command[0]));
-    struct target_thread *thread = add_thread(targets, process, pid);
+    struct followed_thread *thread = add_thread(targets, process, pid);
     if (thread)
         emit_about_thread(targets, EVENT_THREAD_START, time_ns, thread, NULL);
 }
@@ -225,26 +226,26 @@ static void handle_fork(struct targets *targets, const struct perf_record *recor
         targets_adopt(targets, record->time_ns, record->pid);
         return;
     }
-    struct target_process *process = find_process(targets, record->pid);
+    struct followed_process *process = find_process(targets, record->pid);
     if (is_process && !process && (process = add_process(targets, record->pid))) {
         announce_fork(targets->announcer, record->time_ns, record->pid, record->parent.pid);
         targets->saw_new_code = true;
     }
-    const struct target_thread *found = find_thread(targets, record->parent.tid);
-    struct target_thread creator = found ? *found : (struct target_thread){ 0 };
+    const struct followed_thread *found = find_thread(targets, record->parent.tid);
+    struct followed_thread creator = found ? *found : (struct followed_thread){ 0 };
     if (process)
         start_thread(targets, record->time_ns, process, record->tid, creator.name, WAIT_UNSTARTED);
 }
 
 // The thread that execs takes over the process's id, and the others are gone.
-static void handle_exec(struct targets *targets, struct target_process *process,
+static void handle_exec(struct targets *targets, struct followed_process *process,
                         const struct perf_record *record)
 {
     remove_threads_of(targets, record->time_ns, process);
     process->before_exec = false;
     targets->saw_new_code = true;
     announce_exec(targets->announcer, record->time_ns, process->pid, record->comm.name);
-    struct target_thread *thread = add_thread(targets, process, process->pid);
+    struct followed_thread *thread = add_thread(targets, process, process->pid);
     if (thread) {
         set_name(thread, record->comm.name);
         waits_add_thread(targets->waits, record->time_ns, process->pid, process->pid, WAIT_NONE);
@@ -270,7 +271,7 @@ static void handle_mapping(struct targets *targets, const struct perf_record *re
 }
 
 static void handle_exit(struct targets *targets, uint64_t time_ns,
-                        const struct target_process *process, struct target_thread *thread)
+                        const struct followed_process *process, struct followed_thread *thread)
 {
     thread->doubted = targets->confirms_exits && process->thread_count == 1 &&
                       !process->exit.known && vector_append(&targets->doubted, thread->tid);
@@ -290,10 +291,10 @@ void targets_handle(struct targets *targets, const struct perf_record *record)
         handle_fork(targets, record);
         return;
     }
-    struct target_process *process = find_process(targets, record->pid);
+    struct followed_process *process = find_process(targets, record->pid);
     if (!process)
         return;
-    struct target_thread *thread = find_thread(targets, record->tid);
+    struct followed_thread *thread = find_thread(targets, record->tid);
     if (record->kind == PERF_KIND_MMAP2 && record->mapping.executable) {
         handle_mapping(targets, record);
     } else if (record->kind == PERF_KIND_COMM && record->comm.is_exec) {
@@ -317,7 +318,7 @@ void targets_emit_lost(const struct targets *targets, uint64_t time_ns, uint64_t
 }
 
 // Its fork was missed, in an attach or with lost records.
-static struct target_thread *adopt_for_sample(struct targets *targets, const struct event *event)
+static struct followed_thread *adopt_for_sample(struct targets *targets, const struct event *event)
 {
     if (targets_adopt(targets, event->time_ns, event->pid))
         adopt_thread(targets, event->time_ns, find_process(targets, event->pid), event->tid);
@@ -327,7 +328,7 @@ static struct target_thread *adopt_for_sample(struct targets *targets, const str
 void targets_emit_sample(struct targets *targets, struct event *event)
 {
     const struct source_options *options = targets->options;
-    struct target_thread *thread = find_thread(targets, event->tid);
+    struct followed_thread *thread = find_thread(targets, event->tid);
     if (!thread && (event->pid == 0 || !(options->all || options->follow_children ||
                                          find_process(targets, event->pid))))
         return;
@@ -347,7 +348,7 @@ void targets_emit_sample(struct targets *targets, struct event *event)
 
 void targets_note_status(struct targets *targets, uint64_t time_ns, uint32_t pid, uint32_t status)
 {
-    struct target_process *process = find_process(targets, pid);
+    struct followed_process *process = find_process(targets, pid);
     if (!process)
         return;
     process->exit = (struct exit_event){ .known = true, .status = status };
@@ -361,12 +362,12 @@ static void read_again(struct targets *targets, uint64_t time_ns)
     targets->stale = false;
     targets->was_stale = true;
     for (size_t i = targets->processes.count; i-- > 0;) {
-        struct target_process *process = &targets->processes.items[i];
+        struct followed_process *process = &targets->processes.items[i];
         process->before_exec = false;
         adopt_contents(targets, time_ns, process);
     }
     for (size_t i = targets->threads.count; i-- > 0;) {
-        struct target_thread *thread = &targets->threads.items[i];
+        struct followed_thread *thread = &targets->threads.items[i];
         struct proc_stat stat;
         if (!read_live_thread(thread->pid, thread->tid, &stat))
             end_thread(targets, time_ns, thread);
@@ -385,7 +386,7 @@ static void check_doubted(struct targets *targets, uint64_t time_ns)
 {
     size_t kept = 0;
     for (size_t i = 0; i < targets->doubted.count; i++) {
-        struct target_thread *thread = find_thread(targets, targets->doubted.items[i]);
+        struct followed_thread *thread = find_thread(targets, targets->doubted.items[i]);
         struct proc_stat stat;
         if (!thread || !thread->doubted)
             continue;
@@ -402,7 +403,7 @@ static void call_roll(struct targets *targets, uint64_t time_ns)
 {
     targets->next_roll_call_ns = time_ns + ROLL_CALL_INTERVAL_NS;
     for (size_t i = targets->processes.count; i-- > 0;) {
-        struct target_process *process = &targets->processes.items[i];
+        struct followed_process *process = &targets->processes.items[i];
         struct proc_stat stat;
         if (process->seemed_gone) {
             remove_threads_of(targets, time_ns, process);

@@ -15,8 +15,8 @@ struct targets {
     // record alone also comes when a process execs a setuid program.
     bool confirms_exits;
 
-    VECTOR(struct target_process) processes;
-    VECTOR(struct target_thread) threads;
+    VECTOR(struct followed_process) processes;
+    VECTOR(struct followed_thread) threads;
     struct map process_by_pid;
     struct map thread_by_tid;
     VECTOR(uint32_t) doubted; // last threads whose exit was not confirmed

@@ -30,7 +30,7 @@ struct perf {
     struct channel samples;
     struct spool *spool; // for `samples`, if its rings are small; or NULL
     struct channel switches;
-    struct heirs heirs;
+    struct inherited_events inherited_events;
     struct perf_sample_storage storage;
     uint64_t pointer_auth_mask;
     uint64_t lost_count;    // that the kernel has reported in the rings
@@ -224,10 +224,10 @@ static int open_events(struct perf *perf, int tid)
 static int follow_thread(void *context, uint32_t tid)
 {
     struct perf *perf = context;
-    if (heirs_include(&perf->heirs, tid))
+    if (inherited_events_include(&perf->inherited_events, tid))
         return EALREADY;
     int number = open_events(perf, (int)tid);
-    heirs_note_followed(&perf->heirs, tid);
+    inherited_events_note_followed(&perf->inherited_events, tid);
     return number;
 }
 
@@ -238,9 +238,9 @@ static hst_status follow_target(struct perf *perf, hst_error *err)
         return number ? counter_fail(err, number, true) : HST_OK;
     }
     struct attach_steps steps = { .follow_thread = follow_thread, .context = perf };
-    perf->heirs.changes = &perf->collector.changes;
+    perf->inherited_events.changes = &perf->collector.changes;
     hst_status status = collector_follow(&perf->collector, &steps, err);
-    heirs_fini(&perf->heirs);
+    inherited_events_fini(&perf->inherited_events);
     return status;
 }
 

@@ -22,24 +22,24 @@ static bool read_latest_id(int fd, uint32_t *id)
     return *id != 0;
 }
 
-void newcomers_init(struct newcomers *newcomers)
+void new_tasks_init(struct new_tasks *new_tasks)
 {
     // The first is missing from some kernels, and some containers imitate the second.
     int fd = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    *newcomers = (struct newcomers){ .latest_fd = fd };
-    read_latest_id(fd, &newcomers->latest_id);
+    *new_tasks = (struct new_tasks){ .latest_fd = fd };
+    read_latest_id(fd, &new_tasks->latest_id);
 }
 
-void newcomers_fini(struct newcomers *newcomers)
+void new_tasks_fini(struct new_tasks *new_tasks)
 {
-    if (newcomers->latest_fd >= 0)
-        close(newcomers->latest_fd);
-    vector_fini(&newcomers->absent);
+    if (new_tasks->latest_fd >= 0)
+        close(new_tasks->latest_fd);
+    vector_fini(&new_tasks->absent);
 }
 
-static bool look_at(uint32_t id, newcomer_visitor *visit, void *context)
+static bool look_at(uint32_t id, new_task_visitor *visit, void *context)
 {
     struct proc_status status;
     if (!proc_read_status(id, &status))
@@ -48,20 +48,20 @@ static bool look_at(uint32_t id, newcomer_visitor *visit, void *context)
     return true;
 }
 
-bool newcomers_visit(struct newcomers *newcomers, newcomer_visitor *visit, void *context)
+bool new_tasks_visit(struct new_tasks *new_tasks, new_task_visitor *visit, void *context)
 {
     // An id is taken a moment before its thread appears.
-    for (size_t i = 0; i < newcomers->absent.count; i++)
-        look_at(newcomers->absent.items[i], visit, context);
-    newcomers->absent.count = 0;
+    for (size_t i = 0; i < new_tasks->absent.count; i++)
+        look_at(new_tasks->absent.items[i], visit, context);
+    new_tasks->absent.count = 0;
 
-    uint32_t previous_id = newcomers->latest_id;
-    if (!read_latest_id(newcomers->latest_fd, &newcomers->latest_id) ||
-        newcomers->latest_id - previous_id > MAX_NEW_IDS) // also when the ids start over
+    uint32_t previous_id = new_tasks->latest_id;
+    if (!read_latest_id(new_tasks->latest_fd, &new_tasks->latest_id) ||
+        new_tasks->latest_id - previous_id > MAX_NEW_IDS) // also when the ids start over
         return false;
     bool is_complete = true;
-    for (uint32_t id = previous_id + 1; id <= newcomers->latest_id; id++) {
-        if (!look_at(id, visit, context) && !vector_append(&newcomers->absent, id))
+    for (uint32_t id = previous_id + 1; id <= new_tasks->latest_id; id++) {
+        if (!look_at(id, visit, context) && !vector_append(&new_tasks->absent, id))
             is_complete = false;
     }
     return is_complete;

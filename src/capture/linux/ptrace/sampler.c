@@ -22,7 +22,7 @@ enum { FEW_HOLDS = 8 };
 #define FIRST_REST_NS NS_PER_MS
 #define MAX_REST_NS (50 * NS_PER_MS)
 
-static bool shows_a_move(const struct target_thread *thread)
+static bool shows_a_move(const struct ptrace_thread *thread)
 {
     return thread->state == THREAD_RUNNING ||
            wait_mark_has_changed(&thread->mark, thread->tid, &thread->process->layout);
@@ -31,7 +31,7 @@ static bool shows_a_move(const struct target_thread *thread)
 static bool inspect(void *system, struct stop_thread *entry, struct thread_status *status)
 {
     struct target *target = &((struct sampler *)system)->target;
-    struct target_thread *thread = entry->handle;
+    struct ptrace_thread *thread = entry->handle;
     if (thread->gone || !target_read_schedule(target, thread))
         return false;
     if (!thread->is_at_rest) {
@@ -76,7 +76,7 @@ static void stop_watching(struct sampler *sampler, uint32_t tid)
         reaper_forget(sampler->reaper, tid);
 }
 
-static bool is_yet_to_run(const struct target *target, const struct target_thread *thread)
+static bool is_yet_to_run(const struct target *target, const struct ptrace_thread *thread)
 {
     return target->features.has_schedule && thread->schedule.runs == 0 &&
            thread->schedule.cpu_ns == 0;
@@ -85,7 +85,7 @@ static bool is_yet_to_run(const struct target *target, const struct target_threa
 static enum stop_result stop(void *system, struct stop_thread *entry)
 {
     struct sampler *sampler = system;
-    const struct target_thread *thread = entry->handle;
+    const struct ptrace_thread *thread = entry->handle;
     // A new thread would stop at its first instruction, where none of its CPU time will go.
     bool is_too_new =
         is_yet_to_run(&sampler->target, thread) &&
@@ -127,7 +127,7 @@ static uint64_t find_stack_end(void *context, uint64_t stack_addr)
 }
 
 // Makes sure of the mappings that a sample will be read against. `registers` may be NULL.
-static bool check_layout(struct sampler *sampler, struct target_thread *thread,
+static bool check_layout(struct sampler *sampler, struct ptrace_thread *thread,
                          const struct registers *registers, struct stack_search *search)
 {
     struct target *target = &sampler->target;
@@ -148,7 +148,7 @@ static bool check_layout(struct sampler *sampler, struct target_thread *thread,
 
 // A thread that was waiting for a processor at the end of a system call was either preempted
 // there, or has just been woken. Only its count of sleeps tells which.
-static bool has_slept_lately(struct target_thread *thread)
+static bool has_slept_lately(struct ptrace_thread *thread)
 {
     struct proc_status status;
     if (!proc_read_status(thread->tid, &status))
@@ -158,7 +158,7 @@ static bool has_slept_lately(struct target_thread *thread)
     return has_slept;
 }
 
-static bool was_asleep(struct target_thread *thread, const struct hold *hold, bool was_on_processor)
+static bool was_asleep(struct ptrace_thread *thread, const struct hold *hold, bool was_on_processor)
 {
     if (hold->job_stop)
         return true;
@@ -169,7 +169,7 @@ static bool was_asleep(struct target_thread *thread, const struct hold *hold, bo
 
 // Where nothing shows whether a thread has had a processor since we let it go, our stops could keep
 // it from ever running. So one that is found exactly as it was left gets ever longer rests.
-static void rest_if_stalled(struct target_thread *thread, const struct registers *registers)
+static void rest_if_stalled(struct ptrace_thread *thread, const struct registers *registers)
 {
     uint64_t hash =
         hash_combine(hash_bytes(registers->values, sizeof registers->values), registers->pc);
@@ -181,7 +181,7 @@ static void rest_if_stalled(struct target_thread *thread, const struct registers
     thread->rest_until_ns = os_now_ns() + thread->rest_ns;
 }
 
-static void mark_wait(const struct sampler *sampler, struct target_thread *thread,
+static void mark_wait(const struct sampler *sampler, struct ptrace_thread *thread,
                       struct stack_search *search)
 {
     const struct registers *registers = &sampler->current->stopped.registers;
@@ -197,7 +197,7 @@ static void mark_wait(const struct sampler *sampler, struct target_thread *threa
 static enum copy_result copy(void *system, struct stop_thread *entry, struct stack_copy *stack)
 {
     struct sampler *sampler = system;
-    struct target_thread *thread = entry->handle;
+    struct ptrace_thread *thread = entry->handle;
     const struct hold *hold = sampler->current;
     uint64_t runs_before = thread->schedule.runs;
     bool was_new = is_yet_to_run(&sampler->target, thread);
@@ -232,8 +232,8 @@ static void resume(void *system, struct stop_thread *entry)
 static bool peek(void *system, struct stop_thread *entry, struct stack_copy *stack)
 {
     struct sampler *sampler = system;
-    struct target_thread *thread = entry->handle;
-    struct target_process *process = thread->process;
+    struct ptrace_thread *thread = entry->handle;
+    struct ptrace_process *process = thread->process;
     struct stack_search search;
     if (process->arch == ARCH_UNKNOWN)
         process->arch = proc_arch(entry->tid);
@@ -249,7 +249,7 @@ static void prepare(void *system, struct stop_thread *entry, const struct stack_
 {
     (void)stack;
     struct sampler *sampler = system;
-    struct target_thread *thread = entry->handle;
+    struct ptrace_thread *thread = entry->handle;
     thread->sampled_cpu_ns = thread->schedule.cpu_ns;
     if (sampler->has_fresh_layout)
         target_adopt_layout(&sampler->target, thread->process);

@@ -25,9 +25,9 @@ enum yama_scope { YAMA_OFF, YAMA_DESCENDANTS, YAMA_PRIVILEGED, YAMA_NEVER };
 // A thread that is asked to stop does so when it next has a processor. These say how long we wait
 // for that: before going back to a caller who will soon call again, for its last stack, and before
 // leaving it to stop with nobody to let it go.
-#define BRIEF_PATIENCE_NS (5 * NS_PER_MS)
-#define LAST_STACK_PATIENCE_NS (3 * NS_PER_SECOND)
-#define FINAL_PATIENCE_NS (10 * NS_PER_SECOND)
+#define BRIEF_TIMEOUT_NS (5 * NS_PER_MS)
+#define LAST_STACK_TIMEOUT_NS (3 * NS_PER_SECOND)
+#define FINAL_TIMEOUT_NS (10 * NS_PER_SECOND)
 
 struct ptrace_state {
     struct sampler sampler;
@@ -95,7 +95,7 @@ static uint32_t lasting_tracer(uint32_t pid)
     for (int i = 0; i < TRACER_CHECKS; i++) {
         if (!proc_read_status(pid, &status) || status.tracer_pid == 0)
             return 0;
-        os_sleep_ns(BRIEF_PATIENCE_NS);
+        os_sleep_ns(BRIEF_TIMEOUT_NS);
     }
     return status.tracer_pid;
 }
@@ -222,8 +222,8 @@ static void free_source(struct source *source)
     sampler->is_sampling = false;
     // When a tracer exits, the kernel withdraws what it has asked for.
     if (sampler->holds.count > 0)
-        serve_holds_for(sampler, sampler->target.options->exits_after ? BRIEF_PATIENCE_NS
-                                                                      : FINAL_PATIENCE_NS);
+        serve_holds_for(sampler,
+                        sampler->target.options->exits_after ? BRIEF_TIMEOUT_NS : FINAL_TIMEOUT_NS);
     if (state->is_prompt)
         scheduling_set(scheduling_nice(), DEFAULT_SLICE);
     reaper_free(sampler->reaper);
@@ -281,7 +281,7 @@ static hst_status poll_source(struct source *source, uint64_t duration_ns, hst_e
     if (source->facts.period > duration_ns)
         sampler_look_for_exits(sampler);
     stop_loop_run(sampler->target.loop, duration_ns);
-    sampler_serve_holds(sampler, os_now_ns() + BRIEF_PATIENCE_NS);
+    sampler_serve_holds(sampler, os_now_ns() + BRIEF_TIMEOUT_NS);
     hold_listener_end(&sampler->listener);
     return HST_OK;
 }
@@ -311,7 +311,7 @@ static void stop_source(struct source *source)
     source->state.ended_ns = stop_loop_end(sampler->target.loop);
     state->final_cpu_ns = cpu_time_ns(source);
     // Threads that have been asked to stop are waited for, since our caller may now take its time.
-    serve_holds_for(sampler, LAST_STACK_PATIENCE_NS);
+    serve_holds_for(sampler, LAST_STACK_TIMEOUT_NS);
     stop_loop_flush(sampler->target.loop);
     sampler->is_sampling = false;
 }
@@ -330,7 +330,7 @@ static void wait_for_command(struct source *source, uint64_t duration_ns)
         serve_holds_for(sampler, duration_ns);
     // A thread that may yet stop must not be left waiting while we wait for the command.
     if (sampler->holds.count > 0)
-        os_sleep_ns(BRIEF_PATIENCE_NS);
+        os_sleep_ns(BRIEF_TIMEOUT_NS);
     else
         sampler_reap_command(sampler, duration_ns);
 }

@@ -33,7 +33,7 @@ bool target_init(struct target *target, const struct source_options *options,
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         target->spare_fds = limit.rlim_cur / 4 < MAX_KEPT_FDS ? limit.rlim_cur / 4 : MAX_KEPT_FDS;
-    newcomers_init(&target->newcomers);
+    new_tasks_init(&target->new_tasks);
     return loop && target->announcer && layout_reader_make_room(&target->reader);
 }
 
@@ -44,7 +44,7 @@ static int keep_file(struct target *target, uint32_t pid, uint32_t tid, const ch
     return fd;
 }
 
-static void open_files(struct target *target, struct target_thread *thread)
+static void open_files(struct target *target, struct ptrace_thread *thread)
 {
     thread->schedule_fd = thread->stat_fd = thread->program_fd = -1;
     if (target->spare_fds < MAX_FDS_PER_THREAD)
@@ -56,7 +56,7 @@ static void open_files(struct target *target, struct target_thread *thread)
         thread->program_fd = keep_file(target, thread->tid, 0, "auxv");
 }
 
-static void close_files(struct target *target, struct target_thread *thread)
+static void close_files(struct target *target, struct ptrace_thread *thread)
 {
     const int fds[] = { thread->schedule_fd, thread->stat_fd, thread->program_fd };
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
@@ -70,7 +70,7 @@ static void close_files(struct target *target, struct target_thread *thread)
 void target_fini(struct target *target)
 {
     for (size_t i = 0; target->loop && i < stop_loop_count(target->loop); i++) {
-        struct target_thread *thread = stop_loop_thread(target->loop, i)->handle;
+        struct ptrace_thread *thread = stop_loop_thread(target->loop, i)->handle;
         close_files(target, thread);
         free(thread);
     }
@@ -83,12 +83,12 @@ void target_fini(struct target *target)
     stop_loop_free(target->loop);
     announcer_free(target->announcer);
     layout_reader_fini(&target->reader);
-    newcomers_fini(&target->newcomers);
+    new_tasks_fini(&target->new_tasks);
     cpu_meter_fini(&target->meter);
 }
 
 static void emit_about_thread(const struct target *target, enum event_kind kind,
-                              const struct target_thread *thread)
+                              const struct ptrace_thread *thread)
 {
     struct event event = {
         .kind = kind, .time_ns = os_now_ns(), .pid = thread->process->pid, .tid = thread->tid
@@ -98,7 +98,7 @@ static void emit_about_thread(const struct target *target, enum event_kind kind,
     target->options->sink.emit(target->options->sink.context, &event);
 }
 
-void target_rename(struct target *target, struct target_thread *thread, const char *name)
+void target_rename(struct target *target, struct ptrace_thread *thread, const char *name)
 {
     if (strcmp(thread->name, name) == 0)
         return;
@@ -106,21 +106,21 @@ void target_rename(struct target *target, struct target_thread *thread, const ch
     emit_about_thread(target, EVENT_THREAD_NAME, thread);
 }
 
-static void mark_gone(struct target *target, struct target_thread *thread)
+static void mark_gone(struct target *target, struct ptrace_thread *thread)
 {
     thread->gone = true;
     target->has_news = true;
 }
 
 // Running out of descriptors or of memory says nothing about the thread.
-static bool fail_to_read(struct target *target, struct target_thread *thread)
+static bool fail_to_read(struct target *target, struct ptrace_thread *thread)
 {
     if (errno != EMFILE && errno != ENFILE && errno != ENOMEM)
         mark_gone(target, thread);
     return false;
 }
 
-static bool read_schedule(const struct target *target, const struct target_thread *thread,
+static bool read_schedule(const struct target *target, const struct ptrace_thread *thread,
                           struct proc_schedule *schedule)
 {
     if (thread->schedule_fd < 0)
@@ -134,7 +134,7 @@ static bool read_schedule(const struct target *target, const struct target_threa
     return true;
 }
 
-bool target_read_schedule(struct target *target, struct target_thread *thread)
+bool target_read_schedule(struct target *target, struct ptrace_thread *thread)
 {
     struct proc_schedule schedule;
     errno = 0;
@@ -160,7 +160,7 @@ static uint64_t program_key_of(const struct target *target, uint32_t tid,
     return target->features.has_addresses ? stat->program_key : proc_program_key(tid);
 }
 
-bool target_read_stat(struct target *target, struct target_thread *thread, struct proc_stat *stat)
+bool target_read_stat(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat)
 {
     // /proc/TID/stat, unlike the file under task/, sums the faults of all threads.
     errno = 0;
@@ -178,13 +178,13 @@ bool target_read_stat(struct target *target, struct target_thread *thread, struc
     return !thread->process->has_new_program;
 }
 
-void target_adopt_layout(struct target *target, struct target_process *process)
+void target_adopt_layout(struct target *target, struct ptrace_process *process)
 {
     layout_adopt(&process->layout, &target->reader, process->pid, target->announcer,
                  target->options->sink);
 }
 
-static void update_layout(struct target *target, struct target_process *process, uint32_t tid,
+static void update_layout(struct target *target, struct ptrace_process *process, uint32_t tid,
                           uint64_t faults)
 {
     bool done = layout_read(&target->reader, tid, faults);
@@ -197,26 +197,26 @@ static void update_layout(struct target *target, struct target_process *process,
         target_adopt_layout(target, process);
 }
 
-static struct target_process *find_process(const struct target *target, uint32_t pid)
+static struct ptrace_process *find_process(const struct target *target, uint32_t pid)
 {
     uint32_t index = map_get(&target->by_pid, pid);
     return index == NO_INDEX ? NULL : target->processes.items[index];
 }
 
 // Its samples are charged with the CPU time that it uses beyond `from_cpu_ns`.
-static void add_thread_from(struct target *target, struct target_process *process, uint32_t tid,
+static void add_thread_from(struct target *target, struct ptrace_process *process, uint32_t tid,
                             uint64_t from_cpu_ns)
 {
     struct proc_stat stat;
     if (stop_loop_find(target->loop, tid) || !proc_read_stat(process->pid, tid, &stat) ||
         is_dead(&stat))
         return;
-    struct target_thread *thread = malloc(sizeof *thread);
+    struct ptrace_thread *thread = malloc(sizeof *thread);
     if (!thread || !stop_loop_add(target->loop, process->pid, tid, thread, from_cpu_ns)) {
         free(thread);
         return;
     }
-    *thread = (struct target_thread){
+    *thread = (struct ptrace_thread){
         .process = process,
         .tid = tid,
         .schedule.cpu_ns = from_cpu_ns,
@@ -230,7 +230,7 @@ static void add_thread_from(struct target *target, struct target_process *proces
     emit_about_thread(target, EVENT_THREAD_START, thread);
 }
 
-static void add_threads(struct target *target, struct target_process *process, enum past past)
+static void add_threads(struct target *target, struct ptrace_process *process, enum past past)
 {
     id_list threads = { 0 };
     proc_list_threads(process->pid, &threads);
@@ -278,13 +278,13 @@ static void add_process(struct target *target, uint32_t pid, enum past past)
         !read_live_stat(target, pid, &tid, &stat))
         return;
     size_t index = target->processes.count;
-    struct target_process *process = malloc(sizeof *process);
+    struct ptrace_process *process = malloc(sizeof *process);
     if (!process || !vector_reserve(&target->processes, index + 1) ||
         !map_put(&target->by_pid, pid, (uint32_t)index)) {
         free(process);
         return;
     }
-    *process = (struct target_process){ .pid = pid, .program_key = stat.program_key };
+    *process = (struct ptrace_process){ .pid = pid, .program_key = stat.program_key };
     target->processes.items[target->processes.count++] = process;
     announce_process(target->announcer, os_now_ns(), pid, tid == pid ? stat.name : NULL);
     if (past == PAST_COUNTS)
@@ -316,7 +316,7 @@ void target_add_launched(struct target *target, uint32_t pid)
 
 static void remove_thread(struct target *target, struct stop_thread *entry, bool has_exited)
 {
-    struct target_thread *thread = entry->handle;
+    struct ptrace_thread *thread = entry->handle;
     stop_loop_remove(target->loop, entry);
     // The last thread ends with its process.
     if (--thread->process->thread_count > 0 && has_exited)
@@ -325,7 +325,7 @@ static void remove_thread(struct target *target, struct stop_thread *entry, bool
     free(thread);
 }
 
-static void begin_new_program(struct target *target, struct target_process *process)
+static void begin_new_program(struct target *target, struct ptrace_process *process)
 {
     uint32_t tid;
     struct proc_stat stat;
@@ -335,7 +335,7 @@ static void begin_new_program(struct target *target, struct target_process *proc
     }
     // Work since the last sample passes to the new program, unless it may be another thread's.
     const struct stop_thread *main_entry = stop_loop_find(target->loop, process->pid);
-    const struct target_thread *main_thread = main_entry ? main_entry->handle : NULL;
+    const struct ptrace_thread *main_thread = main_entry ? main_entry->handle : NULL;
     bool keeps_clock = main_thread && !process->had_other_threads;
     uint64_t from_cpu_ns = keeps_clock ? main_thread->sampled_cpu_ns : 0;
     // Either way, it must not be seen twice.
@@ -346,7 +346,7 @@ static void begin_new_program(struct target *target, struct target_process *proc
             remove_thread(target, stop_loop_thread(target->loop, i), false);
     }
     layout_fini(&process->layout);
-    *process = (struct target_process){ .pid = process->pid, .program_key = stat.program_key };
+    *process = (struct ptrace_process){ .pid = process->pid, .program_key = stat.program_key };
     announce_exec(target->announcer, os_now_ns(), process->pid,
                   tid == process->pid ? stat.name : NULL);
     if (keeps_clock)
@@ -357,7 +357,7 @@ static void begin_new_program(struct target *target, struct target_process *proc
 // For a process with no threads that we know of. False if it has not ended after all.
 static bool end_process(struct target *target, size_t index)
 {
-    struct target_process *process = target->processes.items[index];
+    struct ptrace_process *process = target->processes.items[index];
     struct proc_stat stat;
     if (proc_read_stat(process->pid, 0, &stat) && (!is_dead(&stat) || stat.thread_count > 1)) {
         add_threads(target, process, PAST_COUNTS);
@@ -367,7 +367,7 @@ static bool end_process(struct target *target, size_t index)
     if (!target->on_exit(target->context, process->pid, &exit))
         return false;
     announce_exit(target->announcer, os_now_ns(), process->pid, exit);
-    struct target_process *last = target->processes.items[--target->processes.count];
+    struct ptrace_process *last = target->processes.items[--target->processes.count];
     target->processes.items[index] = last;
     map_put(&target->by_pid, last->pid, (uint32_t)index); // replaces an entry
     map_remove(&target->by_pid, process->pid);
@@ -381,11 +381,11 @@ static void take_in_news(struct target *target)
     target->has_news = false;
     for (size_t i = stop_loop_count(target->loop); i-- > 0;) {
         struct stop_thread *entry = stop_loop_thread(target->loop, i);
-        if (((const struct target_thread *)entry->handle)->gone)
+        if (((const struct ptrace_thread *)entry->handle)->gone)
             remove_thread(target, entry, true);
     }
     for (size_t i = target->processes.count; i-- > 0;) {
-        struct target_process *process = target->processes.items[i];
+        struct ptrace_process *process = target->processes.items[i];
         if (process->has_new_program)
             begin_new_program(target, process);
         if (process->thread_count == 0 && !end_process(target, i))
@@ -403,7 +403,7 @@ static void adopt_if_marked(struct target *target, uint32_t pid)
 
 // LeakSanitizer and crash reporters trace their own process from a helper, which they start with no
 // exit signal so that the program does not hear of it.
-static void note_if_helper(struct target_process *parent, uint32_t pid)
+static void note_if_helper(struct ptrace_process *parent, uint32_t pid)
 {
     struct proc_stat stat;
     if (proc_read_stat(pid, pid, &stat) && stat.exit_signal == 0) {
@@ -412,7 +412,7 @@ static void note_if_helper(struct target_process *parent, uint32_t pid)
     }
 }
 
-bool target_expects_tracer(struct target_process *process)
+bool target_expects_tracer(struct ptrace_process *process)
 {
     struct proc_stat stat;
     uint32_t pid = process->helper_pid;
@@ -422,11 +422,11 @@ bool target_expects_tracer(struct target_process *process)
     return process->helper_pid != 0;
 }
 
-static void consider_newcomer(void *context, uint32_t tid, const struct proc_status *status)
+static void consider_new_task(void *context, uint32_t tid, const struct proc_status *status)
 {
     struct target *target = context;
-    struct target_process *process = find_process(target, status->pid);
-    struct target_process *parent = find_process(target, status->parent_pid);
+    struct ptrace_process *process = find_process(target, status->pid);
+    struct ptrace_process *parent = find_process(target, status->parent_pid);
     if (parent && tid == status->pid)
         note_if_helper(parent, tid);
     if (process && tid != status->pid)
@@ -439,7 +439,7 @@ static void consider_newcomer(void *context, uint32_t tid, const struct proc_sta
         adopt_if_marked(target, status->pid);
 }
 
-static void add_child(struct target *target, struct target_process *parent, uint32_t pid)
+static void add_child(struct target *target, struct ptrace_process *parent, uint32_t pid)
 {
     if (!find_process(target, pid))
         note_if_helper(parent, pid);
@@ -450,13 +450,13 @@ static void add_child(struct target *target, struct target_process *parent, uint
 static void search(struct target *target)
 {
     id_list ids = { 0 };
-    if (target->missed_newcomers && target->lineage && proc_list_processes(&ids)) {
+    if (target->missed_new_tasks && target->lineage && proc_list_processes(&ids)) {
         for (size_t i = 0; i < ids.count; i++)
             adopt_if_marked(target, ids.items[i]);
     }
-    target->missed_newcomers = false;
+    target->missed_new_tasks = false;
     for (size_t i = 0; i < target->processes.count; i++) {
-        struct target_process *process = target->processes.items[i];
+        struct ptrace_process *process = target->processes.items[i];
         add_threads(target, process, PAST_COUNTS);
         ids.count = 0;
         if (target->options->follow_children)
@@ -471,7 +471,7 @@ static void survey(struct target *target)
 {
     cpu_meter_read(&target->meter);
     for (size_t i = 0; i < target->processes.count; i++) {
-        struct target_process *process = target->processes.items[i];
+        struct ptrace_process *process = target->processes.items[i];
         uint32_t tid;
         struct proc_stat stat;
         if (!read_live_stat(target, process->pid, &tid, &stat) || stat.program_key == 0)
@@ -496,17 +496,17 @@ static void search_and_rest(struct target *target)
 
 void target_refresh(struct target *target, uint64_t now_ns)
 {
-    if (!newcomers_visit(&target->newcomers, consider_newcomer, target))
-        target->missed_newcomers = true;
+    if (!new_tasks_visit(&target->new_tasks, consider_new_task, target))
+        target->missed_new_tasks = true;
     if (target->has_news)
         take_in_news(target);
     uint64_t interval_ns =
         SURVEY_INTERVAL_NS + stop_loop_count(target->loop) * SURVEY_INTERVAL_PER_THREAD_NS;
     bool is_survey_due = now_ns >= target->surveyed_ns + interval_ns;
     if (target->processes.count == 0)
-        target->missed_newcomers = true; // before the recording ends, make sure of orphans
+        target->missed_new_tasks = true; // before the recording ends, make sure of orphans
     if (is_survey_due || target->processes.count == 0 ||
-        (target->missed_newcomers && now_ns >= target->next_search_ns))
+        (target->missed_new_tasks && now_ns >= target->next_search_ns))
         search_and_rest(target);
     if (is_survey_due) {
         survey(target);

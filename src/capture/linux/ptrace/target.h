@@ -7,7 +7,7 @@
 #include "capture/linux/ptrace/wait_mark.h"
 #include "capture/stop_loop/stop_loop.h"
 
-struct target_process {
+struct ptrace_process {
     uint32_t pid;
     uint64_t program_key;
     bool has_new_program; // an exec has been seen, and is still to be announced
@@ -20,8 +20,8 @@ struct target_process {
 };
 
 // The handle of each stop_thread.
-struct target_thread {
-    struct target_process *process;
+struct ptrace_thread {
+    struct ptrace_process *process;
     uint32_t tid;
     bool gone;
     int schedule_fd; // these are -1 once descriptors are scarce
@@ -47,16 +47,16 @@ struct target {
     struct proc_features features;
     struct stop_loop *loop; // holds the threads
     struct announcer *announcer;
-    VECTOR(struct target_process *) processes;
+    VECTOR(struct ptrace_process *) processes;
     struct map by_pid;
     struct layout_reader reader;
-    struct newcomers newcomers;
+    struct new_tasks new_tasks;
     struct cpu_meter meter;
     uint64_t seen_cpu_ns; // what our looks at threads add up to
     uint64_t lineage;     // the mark of a launched command's descendants, or 0
     size_t spare_fds;
     bool has_news; // some thread has gone, or some process has a new program
-    bool missed_newcomers;
+    bool missed_new_tasks;
     uint64_t next_search_ns;
     uint64_t surveyed_ns;
 
@@ -80,15 +80,15 @@ void target_add_launched(struct target *target, uint32_t pid);
 void target_refresh(struct target *target, uint64_t now_ns);
 
 // Each of these is safe while a thread is stopped. A thread that has died is marked as gone.
-bool target_read_schedule(struct target *target, struct target_thread *thread);
+bool target_read_schedule(struct target *target, struct ptrace_thread *thread);
 // The thread's name and state, with its whole process's faults. Also false during an exec, and from
 // then until `target_refresh`.
-bool target_read_stat(struct target *target, struct target_thread *thread, struct proc_stat *stat);
+bool target_read_stat(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat);
 
 // True while a hold could make the attach of the process's own helper fail.
-bool target_expects_tracer(struct target_process *process);
+bool target_expects_tracer(struct ptrace_process *process);
 
-void target_rename(struct target *target, struct target_thread *thread, const char *name);
+void target_rename(struct target *target, struct ptrace_thread *thread, const char *name);
 
 // Emits the changes in what `reader` has just read.
-void target_adopt_layout(struct target *target, struct target_process *process);
+void target_adopt_layout(struct target *target, struct ptrace_process *process);

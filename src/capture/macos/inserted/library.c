@@ -1,5 +1,5 @@
 // The library that dyld loads into a launched program. It is built on its own and embedded in
-// hotstack. Nothing here can run on another system, so it only hooks up guest.c.
+// hotstack. Nothing here can run on another system, so it only hooks up handshake.c.
 #include <crt_externs.h>
 #include <pthread.h>
 #include <spawn.h>
@@ -16,24 +16,24 @@
 #endif
 
 // dyld's hooks take no context.
-static struct guest guest;
+static struct handshake handshake;
 
 static void after_fork(void)
 {
-    guest_introduce(&guest);
+    handshake_introduce(&handshake);
 }
 
 __attribute__((constructor)) static void on_load(void)
 {
-    guest_arrive(&guest, OWN_ARCH, *_NSGetEnviron());
-    if (guest.welcome)
+    handshake_begin(&handshake, OWN_ARCH, *_NSGetEnviron());
+    if (handshake.was_answered)
         pthread_atfork(NULL, NULL, after_fork);
 }
 
 static int hooked_execve(const char *path, char *const *words, char *const *environment)
 {
     struct inserting_environment room;
-    return execve(path, words, guest_environment_for(&guest, path, environment, &room));
+    return execve(path, words, handshake_environment_for(&handshake, path, environment, &room));
 }
 
 // The caller may ask for the part of a fat program that is for another processor.
@@ -53,8 +53,9 @@ static int hooked_posix_spawn(pid_t *pid, const char *path,
     struct inserting_environment room;
     // With no environment the child gets its parent's.
     char *const *given = environment ? environment : *_NSGetEnviron();
-    char *const *chosen =
-        picks_processor(attributes) ? given : guest_environment_for(&guest, path, given, &room);
+    char *const *chosen = picks_processor(attributes)
+                              ? given
+                              : handshake_environment_for(&handshake, path, given, &room);
     return posix_spawn(pid, path, actions, attributes, words,
                        chosen == given ? environment : chosen);
 }

@@ -22,7 +22,7 @@ enum {
 };
 
 // Whose table of rights a call uses. Each emulated process has one after these.
-enum { SPACE_PROFILER, SPACE_WATCHDOG, FIRST_GUEST_SPACE, SPACE_COUNT = 2 + MAX_PROCESSES };
+enum { SPACE_PROFILER, SPACE_WATCHDOG, FIRST_TARGET_SPACE, SPACE_COUNT = 2 + MAX_PROCESSES };
 
 enum port_kind { PORT_MAILBOX = 1, PORT_SEND_ONCE, PORT_TASK, PORT_THREAD };
 
@@ -35,8 +35,8 @@ union message {
 struct port {
     enum port_kind kind;
     bool alive;
-    uint32_t object; // the process, the thread, or the mailbox that a send-once right is for
-    unsigned holder; // the space that receives on a mailbox
+    uint32_t object; // the process, the thread, or the receive port that a send-once right is for
+    unsigned holder; // the space that receives on a receive port
     union message queue[MAX_QUEUED];
     size_t queued;
     uint32_t references[SPACE_COUNT]; // to send rights, or to dead names
@@ -63,7 +63,7 @@ struct process {
     uint32_t pid;
     uint32_t parent_pid;
     uint32_t user_id;
-    char path[OBSTACLE_PATH_SIZE];
+    char path[RESTRICTION_PATH_SIZE];
     bool exists;
     bool translated;
     bool refuses_debuggers;
@@ -74,12 +74,12 @@ struct process {
     uint64_t list_addr;
 
     // Our library's code runs for real, on a thread of its own.
-    struct guest guest;
-    bool has_guest;
+    struct handshake handshake;
+    bool has_library;
     bool introducing;
     pthread_t introducer;
-    atomic_uint guest_polls; // how often it has found that it must wait on
-    atomic_bool guest_done;
+    atomic_uint handshake_polls; // how often it has found that it must wait on
+    atomic_bool handshake_done;
     struct inserting_environment environment;
 };
 
@@ -94,7 +94,7 @@ struct kernel {
     uint32_t thread_count;
     char service_name[SERVICE_NAME_SIZE];
     mach_port_t service;
-    mach_port_t own_tasks[FIRST_GUEST_SPACE];
+    mach_port_t own_tasks[FIRST_TARGET_SPACE];
 
     bool is_root;
     bool is_debugger;

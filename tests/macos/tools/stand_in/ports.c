@@ -51,9 +51,9 @@ void kernel_unlock(void)
 
 mach_port_t *kernel_task_self(void)
 {
-    return current_space < FIRST_GUEST_SPACE
+    return current_space < FIRST_TARGET_SPACE
                ? &kernel->own_tasks[current_space]
-               : &kernel->processes[current_space - FIRST_GUEST_SPACE].task;
+               : &kernel->processes[current_space - FIRST_TARGET_SPACE].task;
 }
 
 mach_port_t port_new(enum port_kind kind, uint32_t object)
@@ -86,7 +86,7 @@ struct port *port_use(mach_port_t name, enum port_kind kind)
     return port->alive && port->kind == kind ? port : NULL;
 }
 
-static struct port *own_mailbox(mach_port_t name)
+static struct port *own_receive port(mach_port_t name)
 {
     struct port *port = name < MAX_PORTS ? &kernel->ports[name] : NULL;
     if (!port || port->kind != PORT_MAILBOX || !port->alive || port->holder != current_space)
@@ -97,9 +97,9 @@ static struct port *own_mailbox(mach_port_t name)
 // Whoever waits for an answer through an unused send-once right is told that none will come.
 static void destroy_send_once(struct port *right)
 {
-    struct port *mailbox = &kernel->ports[right->object];
-    if (right->alive && mailbox->alive)
-        mailbox->queue[mailbox->queued++].header = (mach_msg_header_t){
+    struct port *receive_port = &kernel->ports[right->object];
+    if (right->alive && receive_port->alive)
+        receive_port->queue[receive_port->queued++].header = (mach_msg_header_t){
             .msgh_size = sizeof(mach_msg_header_t),
             .msgh_id = MACH_NOTIFY_SEND_ONCE,
         };
@@ -112,11 +112,11 @@ static void drop_message(const union message *message)
         destroy_send_once(&kernel->ports[message->header.msgh_remote_port]);
 }
 
-static void destroy_mailbox(struct port *mailbox)
+static void destroy_receive port(struct port *receive_port)
 {
-    mailbox->alive = false;
-    while (mailbox->queued > 0)
-        drop_message(&mailbox->queue[--mailbox->queued]);
+    receive_port->alive = false;
+    while (receive_port->queued > 0)
+        drop_message(&receive_port->queue[--receive_port->queued]);
 }
 
 void space_destroy(unsigned space)
@@ -125,7 +125,7 @@ void space_destroy(unsigned space)
     for (mach_port_t name = 1; name <= kernel->port_count; name++) {
         struct port *port = &kernel->ports[name];
         if (port->kind == PORT_MAILBOX && port->holder == space)
-            destroy_mailbox(port);
+            destroy_receive port(port);
         if (port->kind == PORT_SEND_ONCE && port->references[space] > 0)
             destroy_send_once(port);
         port->references[space] = 0;
@@ -158,7 +158,7 @@ kern_return_t mach_port_mod_refs(ipc_space_t task, mach_port_name_t name, mach_p
     if (task != mach_task_self() || right != MACH_PORT_RIGHT_RECEIVE || delta != -1)
         die("mach_port_mod_refs: not modelled");
     kernel_lock();
-    destroy_mailbox(own_mailbox(name));
+    destroy_receive port(own_mailbox(name));
     kernel_unlock();
     return KERN_SUCCESS;
 }
@@ -201,12 +201,12 @@ kern_return_t bootstrap_look_up(mach_port_t bootstrap, const char name[SERVICE_N
 // Lets others in for a moment. False once the time is up: virtual time for an emulated process.
 static bool wait_on(uint64_t start_ns, unsigned *polls, mach_msg_timeout_t timeout_ms)
 {
-    bool is_guest = current_space >= FIRST_GUEST_SPACE;
-    if (is_guest ? kernel->now_ns >= start_ns + timeout_ms * NS_PER_MS
-                 : ++*polls > timeout_ms * (1000 / POLL_US) * REAL_TIME_FACTOR)
+    bool is_target = current_space >= FIRST_TARGET_SPACE;
+    if (is_target ? kernel->now_ns >= start_ns + timeout_ms * NS_PER_MS
+                  : ++*polls > timeout_ms * (1000 / POLL_US) * REAL_TIME_FACTOR)
         return false;
-    if (is_guest)
-        kernel->processes[current_space - FIRST_GUEST_SPACE].guest_polls++;
+    if (is_target)
+        kernel->processes[current_space - FIRST_TARGET_SPACE].handshake_polls++;
     kernel_unlock();
     usleep(POLL_US);
     kernel_lock();
@@ -237,7 +237,7 @@ static mach_port_t copy_rights_in(mach_msg_header_t *header)
     mach_msg_port_descriptor_t *carried = carried_port(header);
     if (carried) {
         if (carried->disposition == MACH_MSG_TYPE_MAKE_SEND)
-            own_mailbox(carried->name);
+            own_receive port(carried->name);
         else if (carried->disposition != MACH_MSG_TYPE_COPY_SEND || !held_port(carried->name))
             die("mach_msg: this disposition is not modelled");
         carried->disposition = MACH_MSG_TYPE_PORT_SEND;
@@ -246,16 +246,16 @@ static mach_port_t copy_rights_in(mach_msg_header_t *header)
         return MACH_PORT_NULL;
     if (MACH_MSGH_BITS_LOCAL(header->msgh_bits) != MACH_MSG_TYPE_MAKE_SEND_ONCE)
         die("mach_msg: this way of answering is not modelled");
-    own_mailbox(header->msgh_local_port);
+    own_receive port(header->msgh_local_port);
     return port_new(PORT_SEND_ONCE, header->msgh_local_port);
 }
 
-static void enqueue(struct port *mailbox, const mach_msg_header_t *header, mach_port_t answer)
+static void enqueue(struct port *receive_port, const mach_msg_header_t *header, mach_port_t answer)
 {
-    union message *queued = &mailbox->queue[mailbox->queued++];
+    union message *queued = &receive_port->queue[receive_port->queued++];
     memcpy(queued, header, header->msgh_size);
     queued->header.msgh_remote_port = answer;
-    queued->header.msgh_local_port = (mach_port_t)(mailbox - kernel->ports);
+    queued->header.msgh_local_port = (mach_port_t)(receive_port - kernel->ports);
     queued->header.msgh_bits =
         (header->msgh_bits & MACH_MSGH_BITS_COMPLEX) |
         MACH_MSGH_BITS(answer ? MACH_MSG_TYPE_PORT_SEND_ONCE : 0, MACH_MSG_TYPE_PORT_SEND);
@@ -268,13 +268,13 @@ static mach_msg_return_t send_message(mach_msg_header_t *header, mach_msg_timeou
     if (MACH_MSGH_BITS_REMOTE(header->msgh_bits) !=
         (is_once ? MACH_MSG_TYPE_MOVE_SEND_ONCE : MACH_MSG_TYPE_COPY_SEND))
         die("mach_msg: the disposition does not fit the right");
-    struct port *mailbox = is_once ? &kernel->ports[right->object] : right;
-    if (!mailbox->alive)
+    struct port *receive_port = is_once ? &kernel->ports[right->object] : right;
+    if (!receive_port->alive)
         return MACH_SEND_INVALID_DEST;
     mach_port_t answer = copy_rights_in(header);
 
     unsigned polls = 0;
-    for (uint64_t start_ns = kernel->now_ns; !is_once && mailbox->queued >= QUEUE_LIMIT;) {
+    for (uint64_t start_ns = kernel->now_ns; !is_once && receive_port->queued >= QUEUE_LIMIT;) {
         if (kernel->watchdog_is_stopped || !wait_on(start_ns, &polls, timeout_ms)) {
             port_grant(header->msgh_remote_port);
             header->msgh_local_port = answer;
@@ -286,23 +286,23 @@ static mach_msg_return_t send_message(mach_msg_header_t *header, mach_msg_timeou
         right->references[current_space]--;
         right->alive = false;
     }
-    if (mailbox->alive)
-        enqueue(mailbox, header, answer);
+    if (receive_port->alive)
+        enqueue(receive_port, header, answer);
     else if (answer)
         destroy_send_once(&kernel->ports[answer]);
     return MACH_MSG_SUCCESS;
 }
 
 static mach_msg_return_t receive_message(mach_msg_header_t *header, mach_msg_size_t capacity,
-                                         struct port *mailbox, mach_msg_timeout_t timeout_ms)
+                                         struct port *receive_port, mach_msg_timeout_t timeout_ms)
 {
     unsigned polls = 0;
-    for (uint64_t start_ns = kernel->now_ns; mailbox->queued == 0;) {
+    for (uint64_t start_ns = kernel->now_ns; receive_port->queued == 0;) {
         if (!wait_on(start_ns, &polls, timeout_ms))
             return MACH_RCV_TIMED_OUT;
     }
-    union message message = mailbox->queue[0];
-    memmove(mailbox->queue, mailbox->queue + 1, --mailbox->queued * sizeof message);
+    union message message = receive_port->queue[0];
+    memmove(receive_port->queue, receive_port->queue + 1, --receive_port->queued * sizeof message);
     if (message.header.msgh_size + sizeof(mach_msg_trailer_t) > capacity) {
         drop_message(&message);
         return MACH_RCV_TOO_LARGE;
@@ -314,7 +314,7 @@ static mach_msg_return_t receive_message(mach_msg_header_t *header, mach_msg_siz
 
 mach_msg_return_t mach_msg(mach_msg_header_t *header, mach_msg_option_t option,
                            mach_msg_size_t send_size, mach_msg_size_t capacity,
-                           mach_port_name_t mailbox, mach_msg_timeout_t timeout_ms,
+                           mach_port_name_t receive_port, mach_msg_timeout_t timeout_ms,
                            mach_port_name_t notify)
 {
     bool sends = option == (MACH_SEND_MSG | MACH_SEND_TIMEOUT) && send_size == header->msgh_size;
@@ -323,7 +323,7 @@ mach_msg_return_t mach_msg(mach_msg_header_t *header, mach_msg_option_t option,
     kernel_lock();
     mach_msg_return_t result =
         sends ? send_message(header, timeout_ms)
-              : receive_message(header, capacity, own_mailbox(mailbox), timeout_ms);
+              : receive_message(header, capacity, own_receive port(receive_port), timeout_ms);
     kernel_unlock();
     return result;
 }

@@ -67,39 +67,39 @@ struct process *process_of_command(void)
 
 static unsigned space_of(const struct process *process)
 {
-    return FIRST_GUEST_SPACE + (unsigned)(process - kernel->processes);
+    return FIRST_TARGET_SPACE + (unsigned)(process - kernel->processes);
 }
 
 static void *introduce(void *context)
 {
     struct process *process = context;
     current_space = space_of(process);
-    if (process->guest.welcome)
-        guest_introduce(&process->guest); // in the child of a fork
+    if (process->handshake.was_answered)
+        handshake_introduce(&process->handshake); // in the child of a fork
     else
-        guest_arrive(&process->guest, emulator.arch, process->environment.variables);
+        handshake_begin(&process->handshake, emulator.arch, process->environment.variables);
     if (space_count_rights(current_space) != 0)
         die("our library has left ports behind in process %u", process->pid);
-    process->guest_done = true;
+    process->handshake_done = true;
     return NULL;
 }
 
 // Lets our library's code get as far as it can at this instant.
 static void settle(struct process *process)
 {
-    unsigned polls = process->guest_polls;
-    while (process->introducing && !process->guest_done && process->guest_polls < polls + 2)
+    unsigned polls = process->handshake_polls;
+    while (process->introducing && !process->handshake_done && process->handshake_polls < polls + 2)
         usleep(SETTLE_US);
-    if (process->introducing && process->guest_done) {
+    if (process->introducing && process->handshake_done) {
         pthread_join(process->introducer, NULL);
         process->introducing = false;
     }
 }
 
-static void start_guest(struct process *process)
+static void start_library(struct process *process)
 {
-    process->has_guest = process->introducing = true;
-    process->guest_done = false;
+    process->has_library = process->introducing = true;
+    process->handshake_done = false;
     pthread_create(&process->introducer, NULL, introduce, process);
     settle(process);
 }
@@ -122,12 +122,12 @@ static bool inherit_insertion(struct process *process, char *const *environment)
     for (; environment && *environment; environment++) {
         if (strncmp(*environment, INSERTION_VARIABLE, strlen(INSERTION_VARIABLE)) == 0)
             snprintf(copy.libraries, sizeof copy.libraries, "%s", *environment);
-        if (strncmp(*environment, MAILBOX_VARIABLE, strlen(MAILBOX_VARIABLE)) == 0)
-            snprintf(copy.mailbox, sizeof copy.mailbox, "%s", *environment);
+        if (strncmp(*environment, SERVICE_VARIABLE, strlen(SERVICE_VARIABLE)) == 0)
+            snprintf(copy.receive_port, sizeof copy.receive_port, "%s", *environment);
     }
     process->environment = copy;
     process->environment.variables[0] = process->environment.libraries;
-    process->environment.variables[1] = process->environment.mailbox;
+    process->environment.variables[1] = process->environment.receive_port;
     if (!copy.libraries[0])
         return false;
     bool has_ours = false;
@@ -149,17 +149,17 @@ static void start_program(struct process *process, const struct process *starter
 {
     struct inserting_environment room;
     char *const *environment = starter ? starter->environment.variables : world.environment;
-    if (starter && starter->has_guest)
-        environment = guest_environment_for(&starter->guest, path, environment, &room);
+    if (starter && starter->has_library)
+        environment = handshake_environment_for(&starter->handshake, path, environment, &room);
     bool inserted = inherit_insertion(process, environment);
     if (inserted && strcmp(nature, "foreign") == 0)
         die("dyld kills process %u: it cannot load our library", process->pid);
     snprintf(process->path, sizeof process->path, "%s", path);
-    process->guest = (struct guest){ 0 };
-    process->has_guest = false;
+    process->handshake = (struct handshake){ 0 };
+    process->has_library = false;
     process->task = port_new(PORT_TASK, (uint32_t)(process - kernel->processes));
     dyld_start(process);
-    process->has_guest = inserted && strcmp(nature, "deaf") != 0;
+    process->has_library = inserted && strcmp(nature, "deaf") != 0;
 }
 
 static struct process *add_process(uint32_t pid, uint32_t parent_pid)
@@ -176,8 +176,8 @@ static void fork_process(struct process *parent, uint32_t pid)
 {
     struct process *child = add_process(pid, parent->pid);
     memcpy(child->path, parent->path, sizeof child->path);
-    child->guest = parent->guest;
-    child->has_guest = parent->has_guest && parent->guest.welcome;
+    child->handshake = parent->handshake;
+    child->has_library = parent->has_library && parent->handshake.was_answered;
     child->task = port_new(PORT_TASK, (uint32_t)(child - kernel->processes));
     dyld_start(child);
 }
@@ -229,8 +229,8 @@ static bool obey_process(struct process *process, const char *const *words)
         end_task(process);
         start_program(process, process, words[2], words[3]);
     } else if (strcmp(words[0], "initialize") == 0) {
-        if (process->has_guest)
-            start_guest(process);
+        if (process->has_library)
+            start_library(process);
     } else if (strcmp(words[0], "exit") == 0) {
         end_task(process);
         process->exists = false;
