@@ -5,7 +5,7 @@ import re
 from support import ROOT
 
 LAYERS = ["base", "os", "image", "unwind", "symbols", "profile", "capture", "record", "analyze",
-          "formats", "library", "cli"]
+          "report", "formats", "library", "cli"]
 
 
 def test_no_file_includes_from_a_later_layer():
