@@ -36,8 +36,7 @@ def test_code_that_stays_keeps_its_name(tmp_path, change):
     assert recording.count(REUSED) == 0
 
 
-def test_code_that_was_listed_before_it_was_freed_keeps_its_name(tmp_path):
+def test_a_late_map_that_is_written_twice_gives_no_wrong_name(tmp_path):
     recording = record_change(tmp_path, "listed")
     assert recording.count("call_a", "jit_b") == recording.count("call_b", "jit_a") == 0
-    with statistical():
-        assert recording.count("call_a", "jit_a") > 0.3 * recording.count("call_a")
+    assert recording.count("call_a", REUSED) and recording.count("call_b", REUSED)

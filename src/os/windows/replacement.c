@@ -66,7 +66,7 @@ bool os_path_shares_stream(const char *path, FILE *stream)
     DWORD mode;
     if (!_stricmp(path, "CON") || !_stricmp(path, "CONOUT$"))
         return GetConsoleMode(handle_of(stream), &mode);
-    struct os_file_identity opened;
+    struct os_file_identity opened = { 0 };
     struct os_file_identity named;
     return GetFileType(handle_of(stream)) == FILE_TYPE_DISK &&
            os_stream_identify(stream, &opened) && os_file_identify(NULL, path, &named) &&
