@@ -6,9 +6,13 @@ enum { MAX_SECTIONS = 8, ADDRESSES_PER_SECTION = 48 };
 static void name_section(struct symbolizer *symbolizer, const struct image_section *section)
 {
     struct resolved_address resolved;
+    const char *callee = NULL;
     for (uint64_t i = 0; i < ADDRESSES_PER_SECTION; i++) {
         uint64_t offset = section->size / ADDRESSES_PER_SECTION * i + i % 8;
         symbolizer_resolve(symbolizer, section->link_addr + offset, &resolved);
+        if (i % 2)
+            symbolizer_unfold(symbolizer, callee, &resolved);
+        callee = symbolizer_callee(symbolizer, section->link_addr + offset);
         for (size_t depth = 0; depth < resolved.count; depth++) {
             const struct source_frame *frame = &resolved.frames[depth];
             if (!strlen(frame->name) || (frame->file && strlen(frame->file) > 4096))

@@ -1,5 +1,5 @@
-// ELF headers, symbols, linkage tables and compressed sections.
-#include "image/image.h"
+// ELF headers, symbols, linkage tables and compressed sections, and images inside other files.
+#include "image/embedded.h"
 
 static bool read_name(void *context, const struct image_symbol *symbol)
 {
@@ -7,9 +7,19 @@ static bool read_name(void *context, const struct image_symbol *symbol)
     return true;
 }
 
+static void find_embedded_image(struct bytes file)
+{
+    uint64_t image_off;
+    uint64_t searched_size;
+    if (embedded_image_find(file, 0, file.size, &image_off, &searched_size) &&
+        image_off >= file.size)
+        abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct bytes bytes = { data, size };
+    find_embedded_image(bytes);
     struct image *image = NULL;
     if (!bytes_start_with(bytes, "\177ELF", 4) ||
         image_from_bytes(bytes, "fuzz", ARCH_UNKNOWN, NULL, &image) != HST_OK)

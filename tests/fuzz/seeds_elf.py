@@ -20,4 +20,5 @@ def make(folder: Path) -> None:
     for number, compiler in enumerate(COMPILERS):
         compile_text(SOURCE, folder, "-nostdlib", "-shared", "-fPIC", "-Wl,-z,norelro",
                      compiler=compiler, output=f"{number}.so")
+    (folder / "inside").write_bytes(b"a container's header" + (folder / "0.so").read_bytes())
     (folder / "program.c").unlink()
