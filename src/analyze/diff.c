@@ -7,7 +7,6 @@
 #include "analyze/labels.h"
 #include "analyze/merge.h"
 #include "analyze/statistics.h"
-#include "report/hottest.h"
 
 // The chance that noise alone puts a change outside its interval: for the whole, for all the self
 // amounts together, and for all the totals together.
@@ -354,15 +353,6 @@ void diff_fini(struct diff *diff)
 bool diff_knows_run_noise(const struct diff *diff)
 {
     return diff->sides[DIFF_BEFORE].runs > 1 || diff->sides[DIFF_AFTER].runs > 1;
-}
-
-const char *diff_noise_note(const struct diff *diff)
-{
-    if (!diff_knows_run_noise(diff))
-        return "With single runs only the sampling error is known; record with --repeat 5.";
-    if (diff->sides[DIFF_BEFORE].runs == 1 || diff->sides[DIFF_AFTER].runs == 1)
-        return "The single run is taken to vary as much as the other side's runs do.";
-    return "Margins are 95% confidence intervals from the run-to-run variation.";
 }
 
 const char *diff_unit(const struct diff *diff)

@@ -1,7 +1,7 @@
 // Compares two profiles by absolute amounts for each run. docs/diff.md explains the statistics.
 #pragma once
 
-#include "report/table.h"
+#include "analyze/tally.h"
 
 enum { DIFF_BEFORE, DIFF_AFTER, DIFF_SIDES };
 
@@ -49,23 +49,7 @@ void diff_fini(struct diff *diff);
 
 // False if both sides are single runs, so that only the sampling error is known.
 bool diff_knows_run_noise(const struct diff *diff);
-const char *diff_noise_note(const struct diff *diff);
 const char *diff_unit(const struct diff *diff); // NULL for nanoseconds
 
 // True if the whole grew by more than `percent`, and that is not noise.
 bool diff_is_regression(const struct diff *diff, double percent);
-
-struct diff_print_options {
-    bool by_total;
-    size_t limit;
-    double fail_over; // negative if there is no gate
-    struct table_style style;
-    const char *worse; // escape sequences
-    const char *better;
-};
-
-// A failure shows in `out`.
-void diff_print(const struct diff *diff, const struct diff_print_options *options,
-                struct buffer *out);
-void diff_print_json(const struct diff *diff, const struct diff_print_options *options,
-                     struct buffer *out);

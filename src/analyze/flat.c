@@ -219,6 +219,28 @@ bool flat_profile(const struct profile *profile, const struct flat_options *opti
     return ok;
 }
 
+bool flat_tasks(const struct profile *profile, bool by_thread, const uint32_t *keys,
+                flat_rows *rows)
+{
+    size_t count = by_thread ? profile->threads.count : profile->processes.count;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!vector_append(rows, (struct flat_row){ .key = keys[i], .part = i }))
+            return false;
+    }
+    for (size_t i = 0; rows->count && i < profile->samples.count; i++) {
+        const struct profile_sample *sample = &profile->samples.items[i];
+        uint32_t process = profile->threads.items[sample->thread].process;
+        uint32_t key = keys[by_thread ? sample->thread : process]; // several may share it
+        struct flat_row *row = &rows->items[key - keys[0]];
+        weight_add(&row->self, sample_weight(sample));
+        row->total = row->self;
+    }
+    vector_sort(rows, flat_compare_self);
+    while (rows->count && weight_sum(rows->items[rows->count - 1].self) == 0)
+        rows->count--;
+    return true;
+}
+
 int flat_compare_self(const void *left, const void *right)
 {
     const struct flat_row *a = left;

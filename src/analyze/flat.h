@@ -24,5 +24,10 @@ struct flat_options {
 bool flat_profile(const struct profile *profile, const struct flat_options *options,
                   flat_rows *rows);
 
+// The same for threads, or else processes; `part` is the index of each. `keys` has one for each,
+// counting up from the first, except that a task may share the row and key of an earlier one.
+bool flat_tasks(const struct profile *profile, bool by_thread, const uint32_t *keys,
+                flat_rows *rows);
+
 int flat_compare_self(const void *left, const void *right);
 int flat_compare_total(const void *left, const void *right);

@@ -3,6 +3,12 @@
 
 #include <inttypes.h>
 
+const char *function_module_name(const struct profile *profile, uint32_t function)
+{
+    uint32_t module = profile->functions.items[function].module;
+    return profile_string(profile, profile->modules.items[module].name);
+}
+
 void label_add_function(struct buffer *out, const struct profile *profile, uint32_t function,
                         bool full)
 {

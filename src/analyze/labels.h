@@ -3,6 +3,8 @@
 
 #include "analyze/call_tree.h"
 
+const char *function_module_name(const struct profile *profile, uint32_t function);
+
 // Each adds arbitrary bytes, which are still to be escaped for the output.
 void label_add_function(struct buffer *out, const struct profile *profile, uint32_t function,
                         bool full); // with _[k] in the kernel

@@ -1,11 +1,11 @@
 // Each shortfall of a recording, with its remedy.
 #include "cli/advice.h"
 
-#include "analyze/units.h"
 #include "base/text.h"
 #include "cli/advice_runtimes.h"
 #include "cli/advice_sampling.h"
 #include "record/generated_frames.h"
+#include "report/units.h"
 
 enum { NOTABLE_NAMELESS_SHARE = 5, NOTABLE_STRIPPED_SHARE = 25 };
 

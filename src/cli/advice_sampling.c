@@ -1,10 +1,10 @@
 // Stacks that were copied in part, and samples that were lost or never taken.
 #include "cli/advice_sampling.h"
 
-#include "analyze/units.h"
 #include "os/clock.h"
 #include "os/limits.h"
 #include "record/source_choice.h"
+#include "report/units.h"
 
 enum { NOTABLE_UNCOVERED_SHARE = 10, FEW_SAMPLES = 50, MOST_PERF_STACK_BYTES = 63 << 10 };
 enum { TAXING_SAMPLES_PER_SECOND = 3000 };

@@ -1,13 +1,13 @@
 // Shows the wait for symbol servers, and lets Ctrl+C end it.
 #include "cli/downloads.h"
 
-#include "analyze/units.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "os/clock.h"
 #include "os/interrupt_trap.h"
 #include "os/process.h"
 #include "os/terminal.h"
+#include "report/units.h"
 #include "symbols/servers/downloads.h"
 
 // A shorter wait is not worth a word.

@@ -3,11 +3,11 @@
 
 #include "analyze/filter.h"
 #include "analyze/match.h"
-#include "analyze/units.h"
 #include "base/text.h"
 #include "cli/downloads.h"
 #include "formats/formats.h"
 #include "profile/file.h"
+#include "report/units.h"
 
 #define FIELD(name) offsetof(struct input_arguments, name)
 

@@ -1,13 +1,13 @@
 // Runs a session for a user at a terminal.
 #include "cli/recording.h"
 
-#include "analyze/units.h"
 #include "cli/command.h"
 #include "cli/event_log.h"
 #include "cli/output.h"
 #include "os/clock.h"
 #include "os/process.h"
 #include "os/terminal.h"
+#include "report/units.h"
 
 enum {
     EXIT_NOT_RUNNABLE = 126,

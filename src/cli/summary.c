@@ -1,5 +1,4 @@
 // The summary that ends a recording.
-#include "analyze/units.h"
 #include "base/text.h"
 #include "cli/advice.h"
 #include "cli/command.h"
@@ -7,6 +6,7 @@
 #include "cli/recording.h"
 #include "cli/style.h"
 #include "report/hottest.h"
+#include "report/units.h"
 
 enum { HOTTEST_COUNT = 10 };
 

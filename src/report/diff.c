@@ -1,9 +1,10 @@
 // Shows a comparison as text or as JSON.
+#include "report/diff.h"
+
 #include <math.h>
 
-#include "analyze/diff.h"
-#include "analyze/units.h"
 #include "base/text.h"
+#include "report/units.h"
 
 // Below the real changes, this many rows of noise show what the margins are like.
 enum { NOISE_ROWS = 5 };
@@ -48,6 +49,15 @@ static const char *colour_of(const struct diff_print_options *options, struct ch
     if (!change.significant)
         return options->style.dim;
     return change_size(change) > 0 ? options->worse : options->better;
+}
+
+const char *diff_noise_note(const struct diff *diff)
+{
+    if (!diff_knows_run_noise(diff))
+        return "With single runs only the sampling error is known; record with --repeat 5.";
+    if (diff->sides[DIFF_BEFORE].runs == 1 || diff->sides[DIFF_AFTER].runs == 1)
+        return "The single run is taken to vary as much as the other side's runs do.";
+    return "Margins are 95% confidence intervals from the run-to-run variation.";
 }
 
 static void print_side(const struct diff *diff, size_t index, struct buffer *out)

@@ -2,7 +2,8 @@
 #include "report/hottest.h"
 
 #include "analyze/flat.h"
-#include "analyze/units.h"
+#include "analyze/labels.h"
+#include "report/units.h"
 
 void weight_add_columns(struct table *table, const struct profile *profile, const char *title)
 {
@@ -29,12 +30,6 @@ void weight_add_cells(struct table *table, const struct profile *profile, struct
     add_amount(table, profile, profile->info.wall ? weight.running : weight_sum(weight));
     if (profile->info.wall)
         add_amount(table, profile, weight.waiting);
-}
-
-const char *function_module_name(const struct profile *profile, uint32_t function)
-{
-    uint32_t module = profile->functions.items[function].module;
-    return profile_string(profile, profile->modules.items[module].name);
 }
 
 void hottest_print(const struct profile *profile, size_t count, const struct table_style *style,

@@ -13,5 +13,3 @@ void hottest_print(const struct profile *profile, size_t count, const struct tab
 void weight_add_columns(struct table *table, const struct profile *profile, const char *title);
 void weight_add_cells(struct table *table, const struct profile *profile, struct weight weight,
                       uint64_t whole);
-
-const char *function_module_name(const struct profile *profile, uint32_t function);

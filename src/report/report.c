@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "analyze/units.h"
 #include "base/text.h"
+#include "report/units.h"
 #include "report/views/view.h"
 
 // Below this, the samples' share of the CPU time is worth a remark.

@@ -1,11 +1,11 @@
 // hotstack diff: says what got slower or faster, and can fail a CI job for it.
-#include "analyze/diff.h"
-#include "analyze/units.h"
+#include "report/diff.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/style.h"
 #include "formats/page/page.h"
 #include "os/output_file.h"
+#include "report/units.h"
 
 enum { EXIT_REGRESSION = 1, DEFAULT_ROWS = 30 };
 #define LIMIT_NOT_GIVEN UINT64_MAX

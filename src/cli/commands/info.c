@@ -3,12 +3,12 @@
 #include <time.h>
 
 #include "analyze/tally.h"
-#include "analyze/units.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "formats/gmon/gmon.h"
 #include "os/clock.h"
+#include "report/units.h"
 
 struct arguments {
     struct input_arguments input;

@@ -2,7 +2,6 @@
 //
 // Three threads take part. The main one samples; the recorder's trims the profile and makes
 // snapshots of it; the console's draws them.
-#include "analyze/units.h"
 #include "cli/output.h"
 #include "cli/target.h"
 #include "cli/top/console.h"
@@ -11,6 +10,7 @@
 #include "os/process.h"
 #include "os/terminal.h"
 #include "report/hottest.h"
+#include "report/units.h"
 
 #define DEFAULT_WINDOW_NS (5 * NS_PER_SECOND)
 #define REFRESH_NS (900 * NS_PER_MS) // with the recorder's turn, about once a second

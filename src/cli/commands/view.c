@@ -1,7 +1,6 @@
 // hotstack view: writes a profile as a page, and opens it.
 #include "cli/commands/view.h"
 
-#include "analyze/units.h"
 #include "base/text.h"
 #include "cli/downloads.h"
 #include "cli/input.h"
@@ -9,6 +8,7 @@
 #include "formats/page/page.h"
 #include "os/output_file.h"
 #include "os/process.h"
+#include "report/units.h"
 
 enum { BYTES_PER_KB = 1000 };
 

@@ -6,11 +6,11 @@
 
 #include <math.h>
 
-#include "analyze/units.h"
 #include "cli/doctor/workload.h"
 #include "cli/doctor_platform.h"
 #include "os/process.h"
 #include "record/session.h"
+#include "report/units.h"
 
 enum {
     SMALLEST_PAGE_SIZE = 4096,

@@ -1,9 +1,9 @@
 // Lays out the pages of `top`.
 #include "cli/top/screen.h"
 
-#include "analyze/units.h"
 #include "base/text.h"
 #include "report/table.h"
+#include "report/units.h"
 
 #define PLAIN ""
 #define BOLD "\x1b[1m"

@@ -3,7 +3,6 @@
 
 #include "analyze/flat.h"
 #include "analyze/labels.h"
-#include "report/hottest.h"
 
 struct copier {
     const struct profile *profile;

@@ -2,9 +2,9 @@
 #include "cli/top/window.h"
 
 #include "analyze/tally.h"
-#include "analyze/units.h"
 #include "os/output_file.h"
 #include "profile/file.h"
+#include "report/units.h"
 
 static void drop_old_samples(const struct top_window *window, struct profile *profile)
 {

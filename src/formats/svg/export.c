@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "analyze/labels.h"
-#include "analyze/units.h"
 #include "base/text.h"
 #include "formats/formats.h"
 #include "formats/page/assets.h"
+#include "report/units.h"
 
 enum {
     ROW_HEIGHT = 18,

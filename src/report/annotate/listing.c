@@ -4,10 +4,10 @@
 #include <stdarg.h>
 
 #include "analyze/disassembly.h"
+#include "analyze/labels.h"
 #include "analyze/match.h"
-#include "analyze/units.h"
 #include "base/text.h"
-#include "report/hottest.h"
+#include "report/units.h"
 
 enum { SHARE_COLUMNS = 16, TAB_COLUMNS = 4, LONGEST_SOURCE_LINE = 400 };
 #define HOT_SHARE 0.05

@@ -2,9 +2,9 @@
 // and counts towards the total of each line that it was inlined or called from.
 #include <inttypes.h>
 
-#include "analyze/units.h"
 #include "base/text.h"
 #include "report/annotate/listing.h"
+#include "report/units.h"
 
 enum { NAMED_HOSTS = 3, INLINED_NAME_COLUMNS = 60, DECLARATION_REACH = 10 };
 

@@ -1,8 +1,8 @@
 // The callers and callees of a function, or of all the functions that a name matches.
 #include "analyze/callers.h"
 #include "analyze/match.h"
-#include "analyze/units.h"
 #include "report/hottest.h"
+#include "report/units.h"
 #include "report/views/view.h"
 
 struct subject {

@@ -1,8 +1,8 @@
 // The flat views: one table, or one for each thread.
 #include "analyze/flat.h"
-#include "analyze/units.h"
 #include "base/text.h"
 #include "report/hottest.h"
+#include "report/units.h"
 #include "report/views/view.h"
 
 static bool is_by_task(const struct report *report)
@@ -10,28 +10,10 @@ static bool is_by_task(const struct report *report)
     return report->options->by == BY_THREAD || report->options->by == BY_PROCESS;
 }
 
-// One row for each thread or process that has samples, hottest first.
 static bool count_tasks(const struct report *report, enum report_by by, flat_rows *rows)
 {
-    const struct profile *profile = report->profile;
-    size_t count = by == BY_THREAD ? profile->threads.count : profile->processes.count;
     const uint32_t *keys = by == BY_THREAD ? report->thread_keys : report->process_keys;
-    for (uint32_t i = 0; i < count; i++) {
-        if (!vector_append(rows, (struct flat_row){ .key = keys[i], .part = i }))
-            return false;
-    }
-    for (size_t i = 0; rows->count && i < profile->samples.count; i++) {
-        const struct profile_sample *sample = &profile->samples.items[i];
-        uint32_t process = profile->threads.items[sample->thread].process;
-        uint32_t key = keys[by == BY_THREAD ? sample->thread : process]; // several may share it
-        struct flat_row *row = &rows->items[key - keys[0]];
-        weight_add(&row->self, sample_weight(sample));
-        row->total = row->self;
-    }
-    vector_sort(rows, flat_compare_self);
-    while (rows->count && weight_sum(rows->items[rows->count - 1].self) == 0)
-        rows->count--;
-    return true;
+    return flat_tasks(report->profile, by == BY_THREAD, keys, rows);
 }
 
 static void print_table(struct report *report, const struct flat_row *rows, size_t count)

@@ -4,7 +4,6 @@
 #include "analyze/filter.h"
 #include "analyze/labels.h"
 #include "base/text.h"
-#include "report/hottest.h"
 #include "report/views/view.h"
 
 // A mark stands for no code, so it has a row of its own in every view.

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "analyze/callers.h"
-#include "analyze/units.h"
 #include "report/hottest.h"
+#include "report/units.h"
 #include "report/views/view.h"
 
 enum {

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "analyze/units.h"
 #include "base/text.h"
+#include "report/units.h"
 
 struct module_histogram {
     struct gmon_histogram histogram;

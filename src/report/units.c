@@ -1,5 +1,5 @@
 // Formats counts, times and shares.
-#include "analyze/units.h"
+#include "report/units.h"
 
 #include <inttypes.h>
 #include <math.h>
