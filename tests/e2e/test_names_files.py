@@ -1,5 +1,6 @@
 """Finding debug files, and using only those that belong to the program."""
 
+import itertools
 import lzma
 import os
 import shutil
@@ -9,7 +10,9 @@ import zlib
 
 import pytest
 
-from support import AS_NOBODY, compile_program, need, need_root, record, run, started, tool
+from support import (
+    AS_NOBODY, compile_program, need, need_root, profile_file, record, run, started, tool,
+)
 from support.naming import (
     build_id_of, build_inlined, code_symbols, every_address, inline_chains, name_addresses,
     serving, split_debug_file,
@@ -79,8 +82,13 @@ def test_a_debug_file_unwinds_a_loop_that_never_returns(tmp_path, compiler):
         return program, split_debug_file(program, link=True)
 
     program, debug_file = build(tmp_path)
-    recording = record(tmp_path, program, 10000)
-    assert recording.count("_start", "main", "serve") >= 0.95 * recording.count("handle") > 0
+    profile = profile_file.load(record(tmp_path, program, 30000).path)
+    stacks = [profile.names(stack) for _, _, stack, _, _ in profile.samples]
+    in_loop = [stack for stack in stacks if "handle" in stack and "exit" not in stack]
+    # Sampling does not wait for the search, so the first stacks are marked. All later are whole.
+    later = list(itertools.dropwhile(lambda stack: stack[0] == "[truncated]", in_loop))
+    assert len(later) > len(in_loop) / 2
+    assert all({"_start", "main", "serve"} <= set(stack) for stack in later)
 
     # Without the table there is no way past the loop, and that of another build must not stand in.
     (tmp_path / "other").mkdir()

@@ -188,18 +188,22 @@ class Profile:
         stack = stack if isinstance(stack, int) else self.stack(stack)
         self.samples.append((time_ns, weight, stack, thread, int(waiting)))
 
+    def names(self, node):
+        """A stack as a tuple of bare names, root first."""
+        names = []
+        while node is not None:
+            node, frame = self.stacks[node]
+            names += [self.functions[function]["name"]
+                      for function, _, _ in reversed(self.frames[frame]["locations"])]
+        return tuple(reversed(names))
+
     def folded(self):
         """Weights by tuples of bare names, root first."""
         by_stack, weights = Counter(), Counter()
         for _, weight, stack, _, _ in self.samples:
             by_stack[stack] += weight
         for node, weight in by_stack.items():
-            names = []
-            while node is not None:
-                node, frame = self.stacks[node]
-                names += [self.functions[function]["name"]
-                          for function, _, _ in reversed(self.frames[frame]["locations"])]
-            weights[tuple(reversed(names))] += weight
+            weights[self.names(node)] += weight
         return weights
 
     def tables(self):
