@@ -6,12 +6,12 @@ import { samplesIn, type Viewer, withViewer } from "./viewer";
 
 const CREW = "crew.hst";
 
-async function findTrack(viewer: Viewer, name: string): Promise<[number, number]> {
+async function findTrack(viewer: Viewer, name: string, across = 0.05): Promise<[number, number]> {
   for (let index = 1; ; index++) {
     const label = await viewer.track(0.05, index);
     const tooltip = await viewer.tooltipAt(label);
     assert.notEqual(tooltip, "", `no track is named ${name}`);
-    if (tooltip.startsWith(name)) return label;
+    if (tooltip.startsWith(name)) return viewer.track(across, index);
   }
 }
 
@@ -48,7 +48,7 @@ test("the timeline selects threads, states and a range of time", () =>
     await agrees();
 
     // The main thread only waits, and the process as a whole also runs.
-    const main = await viewer.track(0.6, 1);
+    const main = await findTrack(viewer, "crew", 0.6);
     assert.match(await viewer.tooltipAt(main), /CPU use 0% Threads waiting 1\.0/);
     const [red, , blue] = await viewer.colourAt("Timeline", main);
     assert.ok(blue > red);
