@@ -309,7 +309,7 @@ def test_the_task_exits_while_it_is_sampled(mac, moment):
 @pytest.mark.parametrize("setting", ["launch", f"pid={PID}"])
 def test_a_killed_profiler_leaves_no_thread_suspended(mac, moment, resumes, setting):
     mac.start("waits")
-    for index in range(12):  # more than a mailbox holds, and most of them gone by then
+    for index in range(12):  # more than a port queues, and most of them gone by then
         mac.at(110 + 30 * index, ("spawn", PID, CHILD + index, mac.program))
         mac.begin(110 + 30 * index, CHILD + index, 200 + index)
         if index < 11:

@@ -124,19 +124,18 @@ bool port_message_receive(mach_port_t receive_port, unsigned timeout_ms,
 {
     for (int stray = 0; stray < MAX_STRAY_MESSAGES; stray++) {
         struct received_message received;
-        struct message *message = &received.message;
+        struct message *raw = &received.message;
         mach_msg_return_t result = receive_message(receive_port, timeout_ms, &received);
         if (result == MACH_RCV_TOO_LARGE)
             continue; // the kernel has destroyed it
         if (result != MACH_MSG_SUCCESS)
             return false;
-        if (is_ours(message)) {
-            *message =
-                (struct port_message){ (enum port_message_kind)message->header.msgh_id,
-                                       message->port.name, message->header.msgh_remote_port };
+        if (is_ours(raw)) {
+            *message = (struct port_message){ (enum port_message_kind)raw->header.msgh_id,
+                                              raw->port.name, raw->header.msgh_remote_port };
             return true;
         }
-        mach_msg_destroy(&message->header);
+        mach_msg_destroy(&raw->header);
     }
     return false;
 }

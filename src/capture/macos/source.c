@@ -15,7 +15,7 @@
 enum {
     MAX_RATE_HZ = 10000,
     DEFAULT_STACK_LIMIT = 512 * 1024, // the whole stack of any thread but the main one
-    MAX_MAIL_PER_TICK = 32,
+    MAX_MESSAGES_PER_TICK = 32,
     POINTER_BITS = 64,
 };
 
@@ -31,7 +31,8 @@ static void take_mail(struct mach_source *source)
     struct targets *targets = &source->targets;
     struct port_message message;
     for (int i = 0;
-         i < MAX_MAIL_PER_TICK && port_message_receive(source->receive_port, 0, &message); i++) {
+         i < MAX_MESSAGES_PER_TICK && port_message_receive(source->receive_port, 0, &message);
+         i++) {
         int pid = 0;
         // The id comes from the kernel, so that no sender can pose as another process.
         bool wanted = message.kind == PORT_MESSAGE_TARGET && MACH_PORT_VALID(message.port) &&
@@ -118,7 +119,7 @@ static hst_status check_health(struct mach_source *source, hst_error *err)
     return HST_OK;
 }
 
-static void close_receive port(struct mach_source *source)
+static void close_receive_port(struct mach_source *source)
 {
     receive_port_free(source->receive_port);
     source->receive_port = MACH_PORT_NULL;
@@ -151,7 +152,7 @@ static hst_status launch(struct mach_source *source, hst_error *err)
 static hst_status attach(struct mach_source *source, hst_error *err)
 {
     const struct source_options *options = source->targets.options;
-    close_receive port(source);
+    close_receive_port(source);
     mach_port_t *tasks = calloc(options->pid_count, sizeof *tasks);
     if (!tasks)
         return hst_fail_memory(err);
@@ -253,7 +254,7 @@ static void stop(struct source *base)
     struct mach_source *source = (struct mach_source *)base;
     if (source->stopped)
         return;
-    close_receive port(source); // which also frees whoever waits for an answer
+    close_receive_port(source); // which also frees whoever waits for an answer
     if (source->targets.loop)
         stop_loop_flush(source->targets.loop);
     source->cpu_ns = cpu_time_ns(base);

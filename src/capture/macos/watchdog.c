@@ -96,7 +96,7 @@ static _Noreturn void keep_watch(const char name[SERVICE_NAME_SIZE], int lifelin
 }
 
 hst_status watchdog_start(struct watchdog *watchdog, const char name[SERVICE_NAME_SIZE],
-                          mach_port_t own_receive port, hst_error *err)
+                          mach_port_t own_receive_port, hst_error *err)
 {
     const char *kind = "cannot start the watchdog process";
     void *shared = mmap(NULL, sizeof *watchdog->suspended_id, PROT_READ | PROT_WRITE,
@@ -121,7 +121,7 @@ hst_status watchdog_start(struct watchdog *watchdog, const char name[SERVICE_NAM
     watchdog->pid = pid;
 
     struct port_message message;
-    if (!port_message_receive(own_receive port, START_TIMEOUT_MS, &message))
+    if (!port_message_receive(own_receive_port, START_TIMEOUT_MS, &message))
         return hst_fail(err, HST_IO, "%s: it did not answer", kind);
     watchdog->receive_port = message.port;
     port_message_answer(&message);

@@ -20,7 +20,7 @@ struct watchdog {
 // The new process introduces itself at our own named receive port, where no other message is due
 // yet.
 hst_status watchdog_start(struct watchdog *watchdog, const char name[SERVICE_NAME_SIZE],
-                          mach_port_t own_receive port, hst_error *err);
+                          mach_port_t own_receive_port, hst_error *err);
 void watchdog_fini(struct watchdog *watchdog);
 
 bool watchdog_is_alive(struct watchdog *watchdog);

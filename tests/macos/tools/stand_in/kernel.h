@@ -24,7 +24,7 @@ enum {
 // Whose table of rights a call uses. Each emulated process has one after these.
 enum { SPACE_PROFILER, SPACE_WATCHDOG, FIRST_TARGET_SPACE, SPACE_COUNT = 2 + MAX_PROCESSES };
 
-enum port_kind { PORT_MAILBOX = 1, PORT_SEND_ONCE, PORT_TASK, PORT_THREAD };
+enum port_kind { PORT_RECEIVE = 1, PORT_SEND_ONCE, PORT_TASK, PORT_THREAD };
 
 union message {
     mach_msg_header_t header;

@@ -86,10 +86,10 @@ struct port *port_use(mach_port_t name, enum port_kind kind)
     return port->alive && port->kind == kind ? port : NULL;
 }
 
-static struct port *own_receive port(mach_port_t name)
+static struct port *own_receive_port(mach_port_t name)
 {
     struct port *port = name < MAX_PORTS ? &kernel->ports[name] : NULL;
-    if (!port || port->kind != PORT_MAILBOX || !port->alive || port->holder != current_space)
+    if (!port || port->kind != PORT_RECEIVE || !port->alive || port->holder != current_space)
         die("space %u uses port %u, to which it has no receive right", current_space, name);
     return port;
 }
@@ -112,7 +112,7 @@ static void drop_message(const union message *message)
         destroy_send_once(&kernel->ports[message->header.msgh_remote_port]);
 }
 
-static void destroy_receive port(struct port *receive_port)
+static void destroy_receive_port(struct port *receive_port)
 {
     receive_port->alive = false;
     while (receive_port->queued > 0)
@@ -124,8 +124,8 @@ void space_destroy(unsigned space)
     kernel_lock();
     for (mach_port_t name = 1; name <= kernel->port_count; name++) {
         struct port *port = &kernel->ports[name];
-        if (port->kind == PORT_MAILBOX && port->holder == space)
-            destroy_receive port(port);
+        if (port->kind == PORT_RECEIVE && port->holder == space)
+            destroy_receive_port(port);
         if (port->kind == PORT_SEND_ONCE && port->references[space] > 0)
             destroy_send_once(port);
         port->references[space] = 0;
@@ -139,7 +139,7 @@ uint32_t space_count_rights(unsigned space)
     for (mach_port_t name = 1; name <= kernel->port_count; name++) {
         const struct port *port = &kernel->ports[name];
         count += port->references[space];
-        count += port->kind == PORT_MAILBOX && port->alive && port->holder == space;
+        count += port->kind == PORT_RECEIVE && port->alive && port->holder == space;
     }
     return count;
 }
@@ -148,7 +148,7 @@ kern_return_t mach_port_allocate(ipc_space_t task, mach_port_right_t right, mach
 {
     if (task != mach_task_self() || right != MACH_PORT_RIGHT_RECEIVE)
         die("mach_port_allocate: not modelled");
-    *name = port_new(PORT_MAILBOX, 0);
+    *name = port_new(PORT_RECEIVE, 0);
     return KERN_SUCCESS;
 }
 
@@ -158,7 +158,7 @@ kern_return_t mach_port_mod_refs(ipc_space_t task, mach_port_name_t name, mach_p
     if (task != mach_task_self() || right != MACH_PORT_RIGHT_RECEIVE || delta != -1)
         die("mach_port_mod_refs: not modelled");
     kernel_lock();
-    destroy_receive port(own_mailbox(name));
+    destroy_receive_port(own_receive_port(name));
     kernel_unlock();
     return KERN_SUCCESS;
 }
@@ -182,7 +182,7 @@ kern_return_t bootstrap_check_in(mach_port_t bootstrap, const char name[SERVICE_
     if (kernel->has_no_bootstrap)
         return BOOTSTRAP_NOT_PRIVILEGED;
     snprintf(kernel->service_name, sizeof kernel->service_name, "%s", name);
-    *service = kernel->service = port_new(PORT_MAILBOX, 0);
+    *service = kernel->service = port_new(PORT_RECEIVE, 0);
     return KERN_SUCCESS;
 }
 
@@ -237,7 +237,7 @@ static mach_port_t copy_rights_in(mach_msg_header_t *header)
     mach_msg_port_descriptor_t *carried = carried_port(header);
     if (carried) {
         if (carried->disposition == MACH_MSG_TYPE_MAKE_SEND)
-            own_receive port(carried->name);
+            own_receive_port(carried->name);
         else if (carried->disposition != MACH_MSG_TYPE_COPY_SEND || !held_port(carried->name))
             die("mach_msg: this disposition is not modelled");
         carried->disposition = MACH_MSG_TYPE_PORT_SEND;
@@ -246,7 +246,7 @@ static mach_port_t copy_rights_in(mach_msg_header_t *header)
         return MACH_PORT_NULL;
     if (MACH_MSGH_BITS_LOCAL(header->msgh_bits) != MACH_MSG_TYPE_MAKE_SEND_ONCE)
         die("mach_msg: this way of answering is not modelled");
-    own_receive port(header->msgh_local_port);
+    own_receive_port(header->msgh_local_port);
     return port_new(PORT_SEND_ONCE, header->msgh_local_port);
 }
 
@@ -323,7 +323,7 @@ mach_msg_return_t mach_msg(mach_msg_header_t *header, mach_msg_option_t option,
     kernel_lock();
     mach_msg_return_t result =
         sends ? send_message(header, timeout_ms)
-              : receive_message(header, capacity, own_receive port(receive_port), timeout_ms);
+              : receive_message(header, capacity, own_receive_port(receive_port), timeout_ms);
     kernel_unlock();
     return result;
 }
