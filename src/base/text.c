@@ -30,6 +30,11 @@ static bool is_among(uint32_t character, const struct character_range *ranges, s
     return false;
 }
 
+bool text_is_printable(uint32_t character)
+{
+    return !is_among(character, unprintable, COUNT_OF(unprintable));
+}
+
 size_t text_decode(const char *text, size_t length, uint32_t *character)
 {
     static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
@@ -68,7 +73,7 @@ static size_t add_next_printable(struct buffer *out, const char **text)
     uint32_t character = 0;
     size_t size = decode_next(*text, &character);
     size_t before = out->size;
-    if (size && !is_among(character, unprintable, COUNT_OF(unprintable))) {
+    if (size && text_is_printable(character)) {
         buffer_add(out, *text, size);
         *text += size;
         if (is_among(character, zero_width, COUNT_OF(zero_width)))
@@ -134,25 +139,6 @@ void text_add_fitted(struct buffer *out, const char *text, size_t columns)
     }
     for (; used < columns; used++)
         buffer_add_byte(out, ' ');
-}
-
-void text_add_json(struct buffer *out, const char *text)
-{
-    buffer_add_byte(out, '"');
-    while (*text) {
-        uint32_t character = 0;
-        size_t size = decode_next(text, &character);
-        if (size == 0)
-            buffer_printf(out, "\\\\x%02x", (unsigned)(uint8_t)*text);
-        else if (character == '"' || character == '\\')
-            buffer_printf(out, "\\%c", *text);
-        else if (character == '<' || is_among(character, unprintable, COUNT_OF(unprintable)))
-            buffer_printf(out, "\\u%04x", (unsigned)character);
-        else
-            buffer_add(out, text, size);
-        text += size ? size : 1;
-    }
-    buffer_add_byte(out, '"');
 }
 
 static const char *xml_entity(char character)

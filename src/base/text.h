@@ -6,6 +6,9 @@
 // Decodes one character. Gives its length in bytes, or 0 if the bytes are not valid UTF-8.
 size_t text_decode(const char *text, size_t length, uint32_t *character);
 
+// False for control characters, direction overrides, and what XML forbids.
+bool text_is_printable(uint32_t character);
+
 // Adds `text` as valid UTF-8 on one line. Control characters (line ends and escapes too), direction
 // overrides and invalid bytes become visible escapes such as \x1b.
 void text_add_printable(struct buffer *out, const char *text);
@@ -15,9 +18,6 @@ size_t text_columns(const char *text);
 
 // Adds printable text, cut with "..." or padded with spaces to exactly `columns` of a terminal.
 void text_add_fitted(struct buffer *out, const char *text, size_t columns);
-
-// Adds a quoted JSON string, safe inside an HTML script element too. An invalid byte becomes \xNN.
-void text_add_json(struct buffer *out, const char *text);
 
 // Adds printable text with the characters that are special in XML and HTML escaped.
 void text_add_xml(struct buffer *out, const char *text);

@@ -3,11 +3,15 @@
 
 #include <math.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "report/units.h"
 
 // Below the real changes, this many rows of noise show what the margins are like.
 enum { NOISE_ROWS = 5 };
+
+// Significant digits in JSON.
+enum { AMOUNT_DIGITS = 12, ESTIMATE_DIGITS = 6 };
 
 static struct figure amount(const struct diff *diff, double value)
 {
@@ -180,43 +184,46 @@ static void add_json_change(struct buffer *out, const char *name, struct change 
 {
     double size = change_size(change) * scale;
     double margin = change.margin * scale;
-    buffer_printf(out,
-                  "\"%s\": {\"before\": %.12g, \"after\": %.12g, \"change\": %.12g, "
-                  "\"low\": %.6g, \"high\": %.6g, \"significant\": %s, \"percent\": ",
-                  name, change.before * scale, change.after * scale, size, size - margin,
-                  size + margin, change.significant ? "true" : "false");
+    json_begin_object(out, name);
+    json_add_rounded(out, "before", change.before * scale, AMOUNT_DIGITS);
+    json_add_rounded(out, "after", change.after * scale, AMOUNT_DIGITS);
+    json_add_rounded(out, "change", size, AMOUNT_DIGITS);
+    json_add_rounded(out, "low", size - margin, ESTIMATE_DIGITS);
+    json_add_rounded(out, "high", size + margin, ESTIMATE_DIGITS);
+    json_add_bool(out, "significant", change.significant);
     if (change.before > 0)
-        buffer_printf(out, "%.6g}", 100 * change_size(change) / change.before);
+        json_add_rounded(out, "percent", 100 * change_size(change) / change.before,
+                         ESTIMATE_DIGITS);
     else
-        buffer_add_string(out, "null}");
+        json_add_null(out, "percent");
+    json_end_object(out);
 }
 
 void diff_print_json(const struct diff *diff, const struct diff_print_options *options,
                      struct buffer *out)
 {
     double scale = diff_unit(diff) ? 1 : 1e-9;
-    buffer_add_string(out, "{\n  \"unit\": ");
-    text_add_json(out, diff_unit(diff) ? diff_unit(diff) : "seconds");
-    buffer_printf(out,
-                  ",\n  \"noise\": \"%s\",\n  \"runs_before\": %zu,\n  \"runs_after\": %zu,\n  ",
-                  diff_knows_run_noise(diff) ? "runs" : "sampling", diff->sides[DIFF_BEFORE].runs,
-                  diff->sides[DIFF_AFTER].runs);
-    if (options->fail_over >= 0)
-        buffer_printf(out, "\"fail_over\": %g,\n  \"regression\": %s,\n  ", options->fail_over,
-                      diff_is_regression(diff, options->fail_over) ? "true" : "false");
+    json_begin_object(out, NULL);
+    json_add_text(out, "unit", diff_unit(diff) ? diff_unit(diff) : "seconds");
+    json_add_text(out, "noise", diff_knows_run_noise(diff) ? "runs" : "sampling");
+    json_add_count(out, "runs_before", diff->sides[DIFF_BEFORE].runs);
+    json_add_count(out, "runs_after", diff->sides[DIFF_AFTER].runs);
+    if (options->fail_over >= 0) {
+        json_add_rounded(out, "fail_over", options->fail_over, ESTIMATE_DIGITS);
+        json_add_bool(out, "regression", diff_is_regression(diff, options->fail_over));
+    }
     add_json_change(out, "whole", diff->whole, scale);
-    buffer_add_string(out, ",\n  \"rows\": [");
+    json_begin_array(out, "rows");
     for (size_t i = 0; i < diff->rows.count && i < options->limit; i++) {
         const struct diff_row *row = &diff->rows.items[i];
-        buffer_printf(out, "%s\n    {\"name\": ", i ? "," : "");
-        text_add_json(out, row->name);
-        buffer_add_string(out, ", \"module\": ");
-        text_add_json(out, row->module);
-        buffer_add_string(out, ",\n     ");
+        json_begin_object(out, NULL);
+        json_add_text(out, "name", row->name);
+        json_add_text(out, "module", row->module);
         add_json_change(out, "self", row->self, scale);
-        buffer_add_string(out, ",\n     ");
         add_json_change(out, "total", row->total, scale);
-        buffer_add_byte(out, '}');
+        json_end_object(out);
     }
-    buffer_add_string(out, "\n  ]\n}\n");
+    json_end_array(out);
+    json_end_object(out);
+    json_indent(out);
 }

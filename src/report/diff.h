@@ -13,7 +13,7 @@ struct diff_print_options {
     const char *better;
 };
 
-// A failure shows in `out`.
+// `out` must be empty. A failure shows in it.
 void diff_print(const struct diff *diff, const struct diff_print_options *options,
                 struct buffer *out);
 void diff_print_json(const struct diff *diff, const struct diff_print_options *options,

@@ -1,7 +1,7 @@
 // A report's heading, and the choice of its view.
-#include <inttypes.h>
 #include <stdarg.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "report/units.h"
 #include "report/views/view.h"
@@ -115,13 +115,16 @@ static void add_heading(struct report *report)
 static void add_json_heading(struct report *report)
 {
     const struct profile_info *info = &report->profile->info;
-    buffer_printf(report->out,
-                  "{\n  \"samples\": %" PRIu64 ",\n  \"waiting\": %" PRIu64
-                  ",\n  \"truncated\": %" PRIu64 ",\n  \"gaps\": %" PRIu64 ",\n  \"lost\": %" PRIu64
-                  ",\n  \"complete\": %s,\n  \"period\": %" PRIu64 ",\n  \"event\": ",
-                  report->whole, report->totals.weight.waiting, report->totals.truncated,
-                  report->totals.gaps, info->lost, info->complete ? "true" : "false", info->period);
-    text_add_json(report->out, profile_string(report->profile, info->event));
+    struct buffer *out = report->out;
+    json_begin_object(out, NULL);
+    json_add_count(out, "samples", report->whole);
+    json_add_count(out, "waiting", report->totals.weight.waiting);
+    json_add_count(out, "truncated", report->totals.truncated);
+    json_add_count(out, "gaps", report->totals.gaps);
+    json_add_count(out, "lost", info->lost);
+    json_add_bool(out, "complete", info->complete);
+    json_add_count(out, "period", info->period);
+    json_add_text(out, "event", profile_string(report->profile, info->event));
 }
 
 static hst_status add_view(struct report *report, hst_error *err)
@@ -148,8 +151,10 @@ hst_status report_print(const struct profile *profile, const struct report_optio
     else
         add_heading(&report);
     hst_status status = add_view(&report, err);
-    if (options->json)
-        buffer_add_string(out, "\n}\n");
+    if (options->json) {
+        json_end_object(out);
+        json_indent(out);
+    }
     if (status == HST_OK && (out->failed || report.scratch.failed))
         status = hst_fail_memory(err);
     report_fini(&report);

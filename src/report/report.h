@@ -19,5 +19,6 @@ struct report_options {
     struct table_style style;
 };
 
+// `out` must be empty.
 hst_status report_print(const struct profile *profile, const struct report_options *options,
                         hst_error *err, struct buffer *out);

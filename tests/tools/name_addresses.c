@@ -5,10 +5,9 @@
 //     name_addresses --kernel KALLSYMS
 //
 // Without --unfold, code that several functions share goes under one of them, as in other tools.
-#include <inttypes.h>
 #include <stdio.h>
 
-#include "base/text.h"
+#include "base/json.h"
 #include "symbols/kernel.h"
 #include "symbols/servers/downloads.h"
 #include "symbols/symbolizer.h"
@@ -16,18 +15,19 @@
 static void print_answer(const struct resolved_address *resolved, struct buffer *line)
 {
     line->size = 0;
-    buffer_printf(line, "[%" PRIu64, resolved->function_addr);
+    json_begin_array(line, NULL);
+    json_add_count(line, NULL, resolved->function_addr);
     for (size_t i = 0; i < resolved->count; i++) {
         const struct source_frame *frame = &resolved->frames[i];
-        buffer_add_string(line, ",[");
-        text_add_json(line, frame->name);
-        buffer_add_byte(line, ',');
-        text_add_json(line, frame->full_name ? frame->full_name : frame->name);
-        buffer_add_byte(line, ',');
-        text_add_json(line, frame->file ? frame->file : "");
-        buffer_printf(line, ",%" PRIu32 ",%" PRIu32 "]", frame->line, frame->start_line);
+        json_begin_array(line, NULL);
+        json_add_text(line, NULL, frame->name);
+        json_add_text(line, NULL, frame->full_name ? frame->full_name : frame->name);
+        json_add_text(line, NULL, frame->file ? frame->file : "");
+        json_add_count(line, NULL, frame->line);
+        json_add_count(line, NULL, frame->start_line);
+        json_end_array(line);
     }
-    buffer_add_byte(line, ']');
+    json_end_array(line);
     puts(buffer_string(line));
     fflush(stdout); // a test may wait for this answer before it asks again
 }

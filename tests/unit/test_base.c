@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/compress.h"
+#include "base/json.h"
 #include "base/string_pool.h"
 #include "base/text.h"
 
@@ -114,12 +115,42 @@ static void add_fitted_to_8(struct buffer *out, const char *text)
     text_add_fitted(out, text, 8);
 }
 
+static void add_json_item(struct buffer *out, const char *text)
+{
+    json_add_text(out, NULL, text);
+}
+
+static void json_is_indented_around_strings_and_not_within(void **state)
+{
+    (void)state;
+    struct buffer out = { 0 };
+    json_begin_object(&out, NULL);
+    json_add_empty_array(&out, "none");
+    json_begin_array(&out, "rows");
+    json_begin_object(&out, NULL);
+    json_add_text(&out, "name", "\"],:{\\");
+    json_add_seconds(&out, "time", 5);
+    json_end_object(&out);
+    json_end_array(&out);
+    json_end_object(&out);
+    json_indent(&out);
+    assert_string_equal(buffer_string(&out),
+                        "{\n"
+                        "  \"none\": [\n"
+                        "  ],\n"
+                        "  \"rows\": [\n"
+                        "    {\"name\": \"\\\"],:{\\\\\", \"time\": 0.000000005}\n"
+                        "  ]\n"
+                        "}\n");
+    buffer_fini(&out);
+}
+
 static void hostile_text_is_escaped(void **state)
 {
     (void)state;
     expect(text_add_printable, "é\x1b[2J\n\xff", "é\\x1b[2J\\x0a\\xff");
     expect(text_add_printable, "\xc0\xaf\xed\xa0\x80\xc2\x9b", "\\xc0\\xaf\\xed\\xa0\\x80\\u009b");
-    expect(text_add_json, "</script>\"\\\n\xff", "\"\\u003c/script>\\\"\\\\\\u000a\\\\xff\"");
+    expect(add_json_item, "</script>\"\\\n\xff", "\"\\u003c/script>\\\"\\\\\\u000a\\\\xff\"");
     expect(text_add_xml, "<a b='&'>\1", "&lt;a b=&#39;&amp;&#39;&gt;\\x01");
     expect(add_fitted_to_8, "abc", "abc     ");
     expect(add_fitted_to_8, "abcdefgh", "abcdefgh");
@@ -157,6 +188,7 @@ int main(void)
         cmocka_unit_test(a_pool_gives_equal_strings_one_number),
         cmocka_unit_test(a_request_too_large_to_meet_fails_cleanly),
         cmocka_unit_test(hostile_text_is_escaped),
+        cmocka_unit_test(json_is_indented_around_strings_and_not_within),
         cmocka_unit_test(expansion_is_bounded_and_checked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "analyze/tally.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/output.h"
@@ -33,75 +34,55 @@ static void add_build_id(struct buffer *out, const struct profile_module *module
     text_add_hex(out, (struct bytes){ module->build_id.bytes, module->build_id.size });
 }
 
-static void add_json_text(struct buffer *out, const char *key, const char *text)
+static void add_json_module(struct buffer *out, const struct profile *profile,
+                            const struct profile_module *module)
 {
-    buffer_printf(out, "  \"%s\": ", key);
-    text_add_json(out, text);
-    buffer_add_string(out, ",\n");
-}
-
-static void add_json_count(struct buffer *out, const char *key, uint64_t count)
-{
-    buffer_printf(out, "  \"%s\": %" PRIu64 ",\n", key, count);
-}
-
-static void add_json_seconds(struct buffer *out, const char *key, uint64_t time_ns)
-{
-    buffer_printf(out, "  \"%s\": %" PRIu64 ".%09" PRIu64 ",\n", key, time_ns / NS_PER_SECOND,
-                  time_ns % NS_PER_SECOND);
-}
-
-static void add_json_flag(struct buffer *out, const char *key, bool flag)
-{
-    buffer_printf(out, "  \"%s\": %s,\n", key, flag ? "true" : "false");
-}
-
-static void add_json_modules(struct buffer *out, const struct profile *profile)
-{
-    buffer_add_string(out, "  \"modules\": [");
-    for (size_t i = 1; i < profile->modules.count; i++) {
-        const struct profile_module *module = &profile->modules.items[i];
-        buffer_printf(out, "%s\n    {\"name\": ", i > 1 ? "," : "");
-        text_add_json(out, profile_string(profile, module->name));
-        buffer_add_string(out, ", \"path\": ");
-        text_add_json(out, profile_string(profile, module->path));
-        buffer_printf(out, ", \"arch\": \"%s\", \"build_id\": \"", arch_name(module->arch));
-        add_build_id(out, module);
-        buffer_add_string(out, "\"}");
-    }
-    buffer_add_string(out, "\n  ]\n");
+    struct buffer build_id = { 0 };
+    add_build_id(&build_id, module);
+    json_begin_object(out, NULL);
+    json_add_text(out, "name", profile_string(profile, module->name));
+    json_add_text(out, "path", profile_string(profile, module->path));
+    json_add_text(out, "arch", arch_name(module->arch));
+    json_add_text(out, "build_id", buffer_string(&build_id));
+    json_end_object(out);
+    out->failed |= build_id.failed;
+    buffer_fini(&build_id);
 }
 
 static void add_json(struct buffer *out, const struct profile *profile,
                      const struct profile_totals *totals)
 {
     const struct profile_info *info = &profile->info;
-    buffer_add_string(out, "{\n");
-    add_json_text(out, "command", profile_string(profile, info->command));
-    add_json_text(out, "source", profile_string(profile, info->source));
-    add_json_text(out, "system", profile_string(profile, info->system));
-    add_json_text(out, "event", profile_string(profile, info->event));
-    add_json_text(out, "caveat", profile_string(profile, info->caveat));
-    add_json_count(out, "rate_hz", info->rate_hz);
-    add_json_count(out, "period", info->period);
-    add_json_flag(out, "wall", info->wall);
-    add_json_flag(out, "complete", info->complete);
-    add_json_count(out, "exit_status", info->exit_status);
-    add_json_seconds(out, "start_unix_s", (uint64_t)info->start_unix_ns);
-    add_json_seconds(out, "duration_s", info->duration_ns);
-    add_json_seconds(out, "cpu_s", profile_known_cpu_ns(profile, totals->weight));
-    add_json_count(out, "samples", weight_sum(totals->weight));
-    add_json_count(out, "running", totals->weight.running);
-    add_json_count(out, "waiting", totals->weight.waiting);
-    add_json_count(out, "records", profile->samples.count);
-    add_json_count(out, "lost", info->lost);
-    add_json_count(out, "truncated", totals->truncated);
-    add_json_count(out, "gaps", totals->gaps);
-    add_json_count(out, "runs", run_count(profile));
-    add_json_count(out, "processes", totals->processes);
-    add_json_count(out, "threads", totals->threads);
-    add_json_modules(out, profile);
-    buffer_add_string(out, "}\n");
+    json_begin_object(out, NULL);
+    json_add_text(out, "command", profile_string(profile, info->command));
+    json_add_text(out, "source", profile_string(profile, info->source));
+    json_add_text(out, "system", profile_string(profile, info->system));
+    json_add_text(out, "event", profile_string(profile, info->event));
+    json_add_text(out, "caveat", profile_string(profile, info->caveat));
+    json_add_count(out, "rate_hz", info->rate_hz);
+    json_add_count(out, "period", info->period);
+    json_add_bool(out, "wall", info->wall);
+    json_add_bool(out, "complete", info->complete);
+    json_add_count(out, "exit_status", info->exit_status);
+    json_add_seconds(out, "start_unix_s", (uint64_t)info->start_unix_ns);
+    json_add_seconds(out, "duration_s", info->duration_ns);
+    json_add_seconds(out, "cpu_s", profile_known_cpu_ns(profile, totals->weight));
+    json_add_count(out, "samples", weight_sum(totals->weight));
+    json_add_count(out, "running", totals->weight.running);
+    json_add_count(out, "waiting", totals->weight.waiting);
+    json_add_count(out, "records", profile->samples.count);
+    json_add_count(out, "lost", info->lost);
+    json_add_count(out, "truncated", totals->truncated);
+    json_add_count(out, "gaps", totals->gaps);
+    json_add_count(out, "runs", run_count(profile));
+    json_add_count(out, "processes", totals->processes);
+    json_add_count(out, "threads", totals->threads);
+    json_begin_array(out, "modules");
+    for (size_t i = 1; i < profile->modules.count; i++)
+        add_json_module(out, profile, &profile->modules.items[i]);
+    json_end_array(out);
+    json_end_object(out);
+    json_indent(out);
 }
 
 static void start_line(struct buffer *out, const char *title)

@@ -25,7 +25,9 @@ static void add_categories(struct buffer *out)
         json_begin_object(out, NULL);
         json_add_name(out, "name", categories[i].name);
         json_add_name(out, "color", categories[i].colour);
-        json_add_raw(out, "subcategories", "[\"Other\"]");
+        json_begin_array(out, "subcategories");
+        json_add_text(out, NULL, "Other");
+        json_end_array(out);
         json_end_object(out);
     }
     json_end_array(out);
@@ -49,10 +51,13 @@ static void add_meta(struct buffer *out, const struct profile *profile)
     json_add_bool(out, "symbolicated", true);
     json_add_bool(out, "usesOnlyOneStackType", true);
     json_add_bool(out, "sourceCodeIsNotOnSearchfox", true);
-    json_add_raw(out, "markerSchema", "[]");
+    json_add_empty_array(out, "markerSchema");
     if (firefox_has_cpu_use(profile)) {
-        json_add_raw(out, "sampleUnits",
-                     "{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"}");
+        json_begin_object(out, "sampleUnits");
+        json_add_text(out, "time", "ms");
+        json_add_text(out, "eventDelay", "ms");
+        json_add_text(out, "threadCPUDelta", "ns");
+        json_end_object(out);
     }
     add_categories(out);
     json_end_object(out);

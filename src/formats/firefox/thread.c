@@ -64,19 +64,26 @@ static void put_count(struct table *table, const char *key, uint64_t count)
     json_add_count(cell(table, key), NULL, count);
 }
 
-static void put_raw(struct table *table, const char *key, const char *json)
+static void put_null(struct table *table, const char *key)
 {
-    json_add_raw(cell(table, key), NULL, json);
+    json_add_null(cell(table, key), NULL);
 }
 
-// `absent` is the JSON that stands for no value.
-static void put_optional(struct table *table, const char *key, bool known, uint64_t count,
-                         const char *absent)
+// The format marks a missing value with null in some columns, and with -1 in others.
+static void put_or_null(struct table *table, const char *key, bool known, uint64_t count)
 {
     if (known)
         put_count(table, key, count);
     else
-        put_raw(table, key, absent);
+        put_null(table, key);
+}
+
+static void put_or_minus_one(struct table *table, const char *key, bool known, uint64_t count)
+{
+    if (known)
+        put_count(table, key, count);
+    else
+        json_add_real(cell(table, key), NULL, -1);
 }
 
 // Adds the columns to the open object, and frees them.
@@ -84,11 +91,8 @@ static void add_columns(struct thread_writer *writer, struct table *table)
 {
     json_add_count(writer->out, "length", table->row_count);
     for (size_t i = 0; i < table->column_count; i++) {
-        json_begin_array(writer->out, table->keys[i]);
-        buffer_add(writer->out, table->columns[i].data, table->columns[i].size);
-        json_end_array(writer->out);
+        json_add_array(writer->out, table->keys[i], &table->columns[i]);
         json_drain(writer->out, writer->stream);
-        writer->out->failed |= table->columns[i].failed;
         buffer_fini(&table->columns[i]);
     }
 }
@@ -98,6 +102,16 @@ static void add_table(struct thread_writer *writer, const char *key, struct tabl
     json_begin_object(writer->out, key);
     add_columns(writer, table);
     json_end_object(writer->out);
+}
+
+// `keys` ends with NULL.
+static void add_empty_table(struct buffer *out, const char *key, const char *const *keys)
+{
+    json_begin_object(out, key);
+    json_add_count(out, "length", 0);
+    for (; *keys; keys++)
+        json_add_empty_array(out, *keys);
+    json_end_object(out);
 }
 
 static uint32_t string_number(struct thread_writer *writer, string_id string)
@@ -113,7 +127,7 @@ static void add_resources(struct thread_writer *writer)
         string_id name = writer->profile->modules.items[modules->members[i]].name;
         put_count(&table, "lib", numbering_find(writer->libraries, modules->members[i]));
         put_count(&table, "name", string_number(writer, name));
-        put_raw(&table, "host", "null");
+        put_null(&table, "host");
         put_count(&table, "type", RESOURCE_TYPE_LIBRARY);
         end_row(&table);
     }
@@ -130,14 +144,13 @@ static void add_functions(struct thread_writer *writer)
         bool full = writer->full_names && function->full_name;
         put_count(&table, "name",
                   string_number(writer, full ? function->full_name : function->name));
-        put_raw(&table, "isJS", "false");
-        put_raw(&table, "relevantForJS", "false");
-        put_optional(&table, "resource", function->module != PROFILE_NO_MODULE,
-                     numbering_find(&writer->subset.modules, function->module), "-1");
-        put_optional(&table, "fileName", function->file, string_number(writer, function->file),
-                     "null");
-        put_optional(&table, "lineNumber", function->start_line, function->start_line, "null");
-        put_raw(&table, "columnNumber", "null");
+        json_add_bool(cell(&table, "isJS"), NULL, false);
+        json_add_bool(cell(&table, "relevantForJS"), NULL, false);
+        put_or_minus_one(&table, "resource", function->module != PROFILE_NO_MODULE,
+                         numbering_find(&writer->subset.modules, function->module));
+        put_or_null(&table, "fileName", function->file, string_number(writer, function->file));
+        put_or_null(&table, "lineNumber", function->start_line, function->start_line);
+        put_null(&table, "columnNumber");
         end_row(&table);
     }
     add_table(writer, "funcTable", &table);
@@ -182,7 +195,7 @@ static uint32_t put_symbol(struct thread_writer *writer, struct table *table, st
     put_count(table, "libIndex", numbering_find(writer->libraries, frame->module));
     put_count(table, "address", offset);
     put_count(table, "name", string_number(writer, name));
-    put_raw(table, "functionSize", "null");
+    put_null(table, "functionSize");
     end_row(table);
     return table->row_count - 1;
 }
@@ -196,16 +209,16 @@ static void put_frame(struct thread_writer *writer, struct table *table,
         const struct profile_location *location = &profile_locations(profile, frame)[depth];
         // A frame has no file of its own, so a line of any other would be shown in the wrong one.
         bool in_file = location->file == profile->functions.items[location->function].file;
-        put_optional(table, "address", has_offset(module, frame->link_addr),
-                     frame->link_addr - module->base_link_addr, "-1");
+        put_or_minus_one(table, "address", has_offset(module, frame->link_addr),
+                         frame->link_addr - module->base_link_addr);
         put_count(table, "inlineDepth", depth);
         put_count(table, "category", category_of(module));
         put_count(table, "subcategory", 0);
         put_count(table, "func", numbering_find(&writer->subset.functions, location->function));
-        put_optional(table, "nativeSymbol", symbol != NO_INDEX, symbol, "null");
+        put_or_null(table, "nativeSymbol", symbol != NO_INDEX, symbol);
         put_count(table, "innerWindowID", 0);
-        put_optional(table, "line", in_file && location->line, location->line, "null");
-        put_raw(table, "column", "null");
+        put_or_null(table, "line", in_file && location->line, location->line);
+        put_null(table, "column");
         end_row(table);
     }
 }
@@ -222,13 +235,12 @@ static void add_frames(struct thread_writer *writer)
         put_frame(writer, &frames, frame, put_symbol(writer, &symbols, &symbol_rows, frame));
     }
     add_table(writer, "frameTable", &frames);
-    if (symbols.row_count) {
+    static const char *const symbol_keys[] = { "libIndex", "address", "name", "functionSize",
+                                               NULL };
+    if (symbols.row_count)
         add_table(writer, "nativeSymbols", &symbols);
-    } else {
-        json_add_raw(writer->out, "nativeSymbols",
-                     "{\"length\":0,\"libIndex\":[],\"address\":[],\"name\":[],"
-                     "\"functionSize\":[]}");
-    }
+    else
+        add_empty_table(writer->out, "nativeSymbols", symbol_keys);
     map_fini(&symbol_rows);
 }
 
@@ -244,7 +256,7 @@ static void add_stacks(struct thread_writer *writer)
         uint32_t first_frame = writer->first_frames[numbering_find(&subset->frames, stack->frame)];
         for (uint32_t j = 0; j < writer->profile->frames.items[stack->frame].location_count; j++) {
             put_count(&table, "frame", first_frame + j);
-            put_optional(&table, "prefix", prefix != NO_INDEX, prefix, "null");
+            put_or_null(&table, "prefix", prefix != NO_INDEX, prefix);
             prefix = table.row_count;
             end_row(&table);
         }
@@ -330,11 +342,12 @@ static void add_id(struct buffer *out, const char *key, uint32_t id, uint32_t in
 {
     if (map_get(users, id) == NO_INDEX)
         out->failed |= !map_put(users, id, index);
-    json_add_raw(out, key, "\"");
-    buffer_printf(out, "%" PRIu32, id);
-    if (map_get(users, id) != index)
-        buffer_printf(out, ".%" PRIu32, index);
-    buffer_add_byte(out, '"');
+    char text[sizeof "4294967295.4294967295"];
+    if (map_get(users, id) == index)
+        snprintf(text, sizeof text, "%" PRIu32, id);
+    else
+        snprintf(text, sizeof text, "%" PRIu32 ".%" PRIu32, id, index);
+    json_add_text(out, key, text);
 }
 
 static void add_identity(struct buffer *out, const struct profile *profile, uint32_t index,
@@ -353,10 +366,10 @@ static void add_identity(struct buffer *out, const struct profile *profile, uint
     add_end_time(out, "processShutdownTime", process->end_ns);
     json_add_real(out, "registerTime", firefox_ms(thread->start_ns));
     add_end_time(out, "unregisterTime", thread->end_ns);
-    json_add_raw(out, "pausedRanges", "[]");
-    json_add_raw(out, "markers",
-                 "{\"length\":0,\"data\":[],\"name\":[],\"startTime\":[],\"endTime\":[],"
-                 "\"phase\":[],\"category\":[]}");
+    json_add_empty_array(out, "pausedRanges");
+    static const char *const marker_keys[] = { "data",  "name",     "startTime", "endTime",
+                                               "phase", "category", NULL };
+    add_empty_table(out, "markers", marker_keys);
 }
 
 static void add_tables(struct thread_writer *writer, const struct profile_sample *const *samples,

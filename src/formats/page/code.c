@@ -138,8 +138,7 @@ static void add_source_text(struct buffer *out, struct bytes text)
     buffer_add(&copy, text.data, text.size);
     for (size_t i = 0; i < copy.size; i++)
         copy.data[i] = copy.data[i] ? copy.data[i] : 1;
-    json_add_raw(out, "text", "");
-    text_add_json(out, buffer_string(&copy));
+    json_add_text(out, "text", buffer_string(&copy));
     out->failed |= copy.failed;
     buffer_fini(&copy);
 }
@@ -206,8 +205,9 @@ static void add_routine(struct code_writer *writer, const struct group *group,
     uint32_t function = profile_locations(writer->profile, first)->function;
     json_begin_object(out, NULL);
     json_add_count(out, "func", numbering_find(&writer->subset->functions, function));
-    json_add_raw(out, "address", "");
-    buffer_printf(out, "\"%" PRIx64 "\"", first->function_addr);
+    char address[sizeof "ffffffffffffffff"];
+    snprintf(address, sizeof address, "%" PRIx64, first->function_addr);
+    json_add_text(out, "address", address);
 
     json_begin_array(out, "sizes");
     for (size_t i = 0; i < code->instructions.count; i++)

@@ -43,12 +43,12 @@ static const char *subject_name(struct report *report, const struct subject *sub
 
 static void print_json(struct report *report, const char *name, const flat_rows *rows)
 {
-    report_json_open_list(report, name);
+    json_begin_array(report->out, name);
     for (size_t i = 0; i < rows->count && i < report->options->limit; i++) {
         report_json_open_row(report, rows->items[i].key, rows->items[i].self, rows->items[i].total);
-        buffer_add_byte(report->out, '}');
+        json_end_object(report->out);
     }
-    report_json_close_list(report);
+    json_end_array(report->out);
 }
 
 // `own` is weight that gets a row of its own, or NULL.

@@ -1,6 +1,5 @@
 // The flat views: one table, or one for each thread.
 #include "analyze/flat.h"
-#include "base/text.h"
 #include "report/hottest.h"
 #include "report/units.h"
 #include "report/views/view.h"
@@ -63,12 +62,10 @@ static void print_rows(struct report *report, struct flat_row *rows, size_t coun
     for (size_t i = 0; i < count && i < options->limit; i++) {
         report_json_open_row(report, rows[i].key, rows[i].self, rows[i].total);
         if (thread) {
-            buffer_add_string(report->out, ", \"thread\": ");
-            text_add_json(report->out, report_key_name(report, thread->key, false));
-            buffer_printf(report->out, ", \"tid\": %lu",
-                          (unsigned long)report->profile->threads.items[thread->part].tid);
+            json_add_text(report->out, "thread", report_key_name(report, thread->key, false));
+            json_add_count(report->out, "tid", report->profile->threads.items[thread->part].tid);
         }
-        buffer_add_byte(report->out, '}');
+        json_end_object(report->out);
     }
 }
 
@@ -108,13 +105,13 @@ hst_status report_flat(struct report *report, hst_error *err)
     bool ok = is_by_task(report) ? count_tasks(report, options->by, &rows)
                                  : flat_profile(report->profile, &grouping, &rows);
     if (options->json)
-        report_json_open_list(report, "rows");
+        json_begin_array(report->out, "rows");
     if (ok && options->per_thread && !is_by_task(report))
         ok = print_each_thread(report, &rows);
     else if (ok)
         print_rows(report, rows.items, rows.count, NULL);
     if (options->json)
-        report_json_close_list(report);
+        json_end_array(report->out);
     vector_fini(&rows);
     return ok ? HST_OK : hst_fail_memory(err);
 }

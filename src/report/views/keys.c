@@ -210,23 +210,10 @@ void report_add_name_cells(struct report *report, struct table *table, uint32_t 
     table_add_cell(table, cell);
 }
 
-void report_json_open_list(struct report *report, const char *name)
+static void add_json_if_known(struct buffer *out, const char *key, const char *text)
 {
-    buffer_printf(report->out, ",\n  \"%s\": [", name);
-    report->json_list_started = false;
-}
-
-void report_json_close_list(struct report *report)
-{
-    buffer_add_string(report->out, "\n  ]");
-}
-
-static void add_json_text(struct buffer *out, const char *name, const char *text)
-{
-    if (*text) {
-        buffer_printf(out, ", \"%s\": ", name);
-        text_add_json(out, text);
-    }
+    if (*text)
+        json_add_text(out, key, text);
 }
 
 static void add_json_location(struct report *report, const struct profile_location *location)
@@ -235,16 +222,16 @@ static void add_json_location(struct report *report, const struct profile_locati
     const struct profile_function *function = &profile->functions.items[location->function];
     struct buffer *out = report->out;
     if (report->options->by == BY_FUNCTION) {
-        add_json_text(out, "full_name", profile_string(profile, function->full_name));
-        add_json_text(out, "module", function_module_name(profile, location->function));
-        add_json_text(out, "file", profile_string(profile, function->file));
+        add_json_if_known(out, "full_name", profile_string(profile, function->full_name));
+        add_json_if_known(out, "module", function_module_name(profile, location->function));
+        add_json_if_known(out, "file", profile_string(profile, function->file));
     } else if (report->options->by == BY_LINE) {
-        add_json_text(out, "function", profile_string(profile, function->name));
-        add_json_text(out, "file", profile_string(profile, location->file));
-        buffer_printf(out, ", \"line\": %" PRIu32, location->line);
+        add_json_if_known(out, "function", profile_string(profile, function->name));
+        add_json_if_known(out, "file", profile_string(profile, location->file));
+        json_add_count(out, "line", location->line);
     } else if (report->options->by == BY_MODULE) {
-        add_json_text(out, "path",
-                      profile_string(profile, profile->modules.items[function->module].path));
+        add_json_if_known(out, "path",
+                          profile_string(profile, profile->modules.items[function->module].path));
     }
 }
 
@@ -253,21 +240,19 @@ void report_json_open_row(struct report *report, uint32_t key, struct weight sel
 {
     const struct profile *profile = report->profile;
     struct buffer *out = report->out;
-    buffer_printf(out, "%s\n    {\"name\": ", report->json_list_started ? "," : "");
-    report->json_list_started = true;
-    text_add_json(out, report_key_name(report, key, false));
-    buffer_printf(out, ", \"self\": %" PRIu64 ", \"total\": %" PRIu64, weight_sum(self),
-                  weight_sum(total));
-    if (profile->info.wall)
-        buffer_printf(out, ", \"self_waiting\": %" PRIu64 ", \"total_waiting\": %" PRIu64,
-                      self.waiting, total.waiting);
+    json_begin_object(out, NULL);
+    json_add_text(out, "name", report_key_name(report, key, false));
+    json_add_count(out, "self", weight_sum(self));
+    json_add_count(out, "total", weight_sum(total));
+    if (profile->info.wall) {
+        json_add_count(out, "self_waiting", self.waiting);
+        json_add_count(out, "total_waiting", total.waiting);
+    }
 
     if (location_of(report, key))
         add_json_location(report, location_of(report, key));
     else if (key != NO_INDEX)
-        buffer_printf(out, ", \"pid\": %" PRIu32,
-                      profile->processes.items[process_of(report, key)].pid);
+        json_add_count(out, "pid", profile->processes.items[process_of(report, key)].pid);
     if (thread_of(report, key) != NO_INDEX)
-        buffer_printf(out, ", \"tid\": %" PRIu32,
-                      profile->threads.items[thread_of(report, key)].tid);
+        json_add_count(out, "tid", profile->threads.items[thread_of(report, key)].tid);
 }

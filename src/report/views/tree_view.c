@@ -76,7 +76,8 @@ static void print_node(struct tree_printer *printer, struct call_walk walk)
     }
     if (report->options->json) {
         report_json_open_row(report, node->key, self, node->total);
-        buffer_printf(report->out, ", \"depth\": %" PRIu32 "}", walk.depth - 1);
+        json_add_count(report->out, "depth", walk.depth - 1);
+        json_end_object(report->out);
         return;
     }
 
@@ -101,7 +102,7 @@ static void print_tree(struct tree_printer *printer)
         table_add_column(&printer->table, "Self", COLUMN_FIGURE);
     report_add_name_columns(report, &printer->table);
     if (options->json)
-        report_json_open_list(report, "rows");
+        json_begin_array(report->out, "rows");
 
     size_t shown = 0;
     bool pruned = options->inverted && printer->least_weight > 1;
@@ -115,7 +116,7 @@ static void print_tree(struct tree_printer *printer)
             print_node(printer, walk);
     }
     if (options->json) {
-        report_json_close_list(report);
+        json_end_array(report->out);
         return;
     }
     buffer_add_byte(report->out, '\n');

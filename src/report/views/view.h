@@ -1,6 +1,7 @@
 // What the views of a report share.
 #pragma once
 
+#include "base/json.h"
 #include "report/report.h"
 
 // A *key* names a row. It is a location, which stands for all that group with it; or, past the
@@ -17,7 +18,6 @@ struct report {
     bool *overloaded; // by function: another of its module has the same bare name
     struct buffer *out;
     struct buffer scratch;
-    bool json_list_started;
 };
 
 // Fills the keys and `overloaded`. False when memory runs out.
@@ -30,11 +30,9 @@ void report_add_name_columns(const struct report *report, struct table *table);
 void report_add_name_cells(struct report *report, struct table *table, uint32_t key,
                            const char *prefix);
 
-// JSON lists are members of the report's object. A row is left open for further members.
-void report_json_open_list(struct report *report, const char *name);
+// Begins a row's object. The caller may add further members, and ends it.
 void report_json_open_row(struct report *report, uint32_t key, struct weight self,
                           struct weight total);
-void report_json_close_list(struct report *report);
 
 // Adds a dim remark on a line of its own.
 PRINTF_LIKE(2, 3) void report_remark(struct report *report, const char *format, ...);
