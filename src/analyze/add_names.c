@@ -2,6 +2,7 @@
 #include "analyze/add_names.h"
 
 #include "analyze/code.h"
+#include "record/resolved_frame.h"
 #include "symbols/debug_file.h"
 
 struct namer {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "record/resolved_frame.h"
 
 static uint32_t add_module(struct profile *profile, struct profile_module module)
 {

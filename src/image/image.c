@@ -269,8 +269,3 @@ void image_visit_symbols(const struct image *image, image_symbol_visitor *visit,
         break;
     }
 }
-
-bool build_id_equal(const struct build_id *a, const struct build_id *b)
-{
-    return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
-}

@@ -9,18 +9,11 @@
 #include "base/arch.h"
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "base/build_id.h"
 #include "base/vector.h"
 #include "os/file.h"
 
 enum image_format { IMAGE_ELF, IMAGE_PE, IMAGE_MACHO };
-
-enum { MAX_BUILD_ID_SIZE = 32 };
-
-// ELF: the GNU build id. Mach-O: the UUID. PE: the PDB's GUID as stored, then its age.
-struct build_id {
-    uint8_t bytes[MAX_BUILD_ID_SIZE];
-    uint8_t size; // 0 if there is none
-};
 
 enum section_encoding { SECTION_PLAIN, SECTION_ZLIB, SECTION_ZSTD };
 
@@ -129,5 +122,3 @@ struct image_symbol {
 // Visits every symbol that lies in code, aliases included, in any order, until `visit` gives false.
 typedef bool image_symbol_visitor(void *context, const struct image_symbol *symbol);
 void image_visit_symbols(const struct image *image, image_symbol_visitor *visit, void *context);
-
-bool build_id_equal(const struct build_id *a, const struct build_id *b);

@@ -1,10 +1,6 @@
 // Builds a profile in memory.
 #include "profile/profile.h"
 
-#include <inttypes.h>
-
-#include "symbols/symbolizer.h"
-
 struct profile *profile_new(void)
 {
     struct profile *profile = calloc(1, sizeof *profile);
@@ -164,24 +160,8 @@ uint32_t profile_add_named_frame(struct profile *profile, uint32_t module, const
     return profile_add_frame(profile, (struct profile_frame){ .module = module }, &location, 1);
 }
 
-static string_id intern_address_name(struct profile *profile, const struct profile_frame *frame)
-{
-    const struct profile_module *module = &profile->modules.items[frame->module];
-    uint64_t start_addr = frame->function_addr ? frame->function_addr : frame->link_addr;
-    struct buffer text = { 0 };
-    buffer_printf(&text, "%s+0x%" PRIx64,
-                  module->name ? profile_string(profile, module->name) : "[unknown]",
-                  start_addr - module->base_link_addr);
-    const char *name = buffer_string(&text);
-    string_id id = text.failed ? NO_INDEX : profile_intern(profile, name);
-    buffer_fini(&text);
-    return id;
-}
-
-// A function's lines may lie in several files, by #include or #line. Even if the file of its
-// declaration is not known, what starts at one address under one name is one function.
-static uint32_t intern_real_function(struct profile *profile, struct profile_function function,
-                                     uint64_t function_addr)
+uint32_t profile_intern_function_at(struct profile *profile, struct profile_function function,
+                                    uint64_t function_addr)
 {
     uint64_t key = hash_combine(hash_u64(function.module), function_addr);
     uint32_t index = map_get(&profile->function_at_addr, key);
@@ -193,41 +173,6 @@ static uint32_t intern_real_function(struct profile *profile, struct profile_fun
     }
     index = profile_intern_function(profile, function);
     return index != NO_INDEX && map_put(&profile->function_at_addr, key, index) ? index : NO_INDEX;
-}
-
-static struct profile_location locate(struct profile *profile, const struct profile_frame *frame,
-                                      const struct source_frame *source, bool is_real)
-{
-    struct profile_function function = { .module = frame->module,
-                                         .start_line = source->start_line };
-    function.nameless = !source->name || !*source->name;
-    function.name = function.nameless ? intern_address_name(profile, frame)
-                                      : profile_intern(profile, source->name);
-    function.full_name = profile_intern(profile, source->full_name);
-    string_id file = profile_intern(profile, source->file);
-    function.file = source->start_file ? profile_intern(profile, source->start_file) : file;
-    uint32_t index = is_real && file && !source->start_file && frame->function_addr
-                         ? intern_real_function(profile, function, frame->function_addr)
-                         : profile_intern_function(profile, function);
-    return (struct profile_location){ index, file, source->line };
-}
-
-uint32_t profile_add_resolved_frame(struct profile *profile, struct profile_frame frame,
-                                    const struct resolved_address *resolved)
-{
-    if (frame.module == NO_INDEX)
-        return NO_INDEX;
-    if (resolved->function_addr)
-        frame.function_addr = resolved->function_addr;
-
-    struct profile_location locations[MAX_INLINE_DEPTH];
-    if (resolved->count == 0) {
-        locations[0] = locate(profile, &frame, &(struct source_frame){ 0 }, true);
-        return profile_add_frame(profile, frame, locations, 1);
-    }
-    for (size_t i = 0; i < resolved->count; i++)
-        locations[i] = locate(profile, &frame, &resolved->frames[i], i == 0);
-    return profile_add_frame(profile, frame, locations, resolved->count);
 }
 
 bool profile_rename_frame(struct profile *profile, uint32_t earlier)

@@ -5,8 +5,10 @@
 // Times are nanoseconds since the recording began.
 #pragma once
 
+#include "base/arch.h"
+#include "base/buffer.h"
+#include "base/build_id.h"
 #include "base/string_pool.h"
-#include "image/image.h"
 
 typedef uint32_t string_id;
 
@@ -156,7 +158,7 @@ struct profile {
 
     struct index_set function_index;
     struct index_set stack_index;
-    struct map function_at_addr; // by a hash of module and start, for resolved frames
+    struct map function_at_addr; // by a hash of module and start
 };
 
 // Every profile starts with module 0, of kind MODULE_NONE, and with function 0 and frame 0, named
@@ -185,16 +187,15 @@ string_id profile_intern(struct profile *profile, const char *text); // NULL is 
 uint32_t profile_intern_function(struct profile *profile, struct profile_function function);
 uint32_t profile_intern_stack(struct profile *profile, uint32_t parent, uint32_t frame);
 
+// A function's lines may lie in several files, by #include or #line. Even if the file of its
+// declaration is not known, what starts at one address under one name is one function.
+uint32_t profile_intern_function_at(struct profile *profile, struct profile_function function,
+                                    uint64_t function_addr);
+
 // Always adds a frame: finding an equal one is the caller's business. Sets its `first_location`
 // and `location_count`.
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame,
                            const struct profile_location *locations, size_t count);
-
-// The same from a symbolizer's answer. An address with no name becomes module+0xSTART, where START
-// is `function_addr` less the module's `base_link_addr`.
-struct resolved_address;
-uint32_t profile_add_resolved_frame(struct profile *profile, struct profile_frame frame,
-                                    const struct resolved_address *resolved);
 
 // The same for a frame that is only a name in a module.
 uint32_t profile_add_named_frame(struct profile *profile, uint32_t module, const char *name);

@@ -1,6 +1,8 @@
 // One address can hold several pieces of code in turn, so a frame is known by both.
 #include "record/generated_frames.h"
 
+#include "record/resolved_frame.h"
+
 struct generated_frame {
     uint32_t frame;
     uint32_t piece; // as generated_code_find gave it

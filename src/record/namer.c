@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "image/file_watch.h"
 #include "os/clock.h"
+#include "record/resolved_frame.h"
 #include "symbols/kernel.h"
 #include "symbols/servers/downloads.h"
 

@@ -2,6 +2,7 @@
 #include "report/diff.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "base/json.h"
 #include "base/text.h"

@@ -8,6 +8,7 @@
 
 #include "profile/file.h"
 #include "profile/file/tables.h"
+#include "record/resolved_frame.h"
 #include "symbols/symbolizer.h"
 
 enum { FLUSHES = 4 };

@@ -1,6 +1,8 @@
 // Lays out the pages of `top`.
 #include "cli/top/screen.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "report/table.h"
 #include "report/units.h"

@@ -2,6 +2,7 @@
 
 #include "analyze/tally.h"
 #include "base/compress.h"
+#include "base/protobuf.h"
 #include "base/text.h"
 #include "formats/formats.h"
 #include "formats/pprof/fields.h"
@@ -21,29 +22,6 @@ struct exporter {
     struct buffer text;
 };
 
-static void add_number(struct buffer *out, unsigned field, uint64_t value)
-{
-    if (value) {
-        buffer_add_uleb(out, field << WIRE_TYPE_BITS | WIRE_VARINT);
-        buffer_add_uleb(out, value);
-    }
-}
-
-static void add_bytes(struct buffer *out, unsigned field, const void *data, size_t size)
-{
-    buffer_add_uleb(out, field << WIRE_TYPE_BITS | WIRE_BYTES);
-    buffer_add_uleb(out, size);
-    buffer_add(out, data, size);
-}
-
-// Empties `message`.
-static void move_message(struct buffer *out, unsigned field, struct buffer *message)
-{
-    add_bytes(out, field, message->data, message->size);
-    out->failed |= message->failed;
-    message->size = 0;
-}
-
 // Protocol buffers demand UTF-8, and pprof prints names to the terminal as they are.
 static void add_text(struct exporter *exporter, struct buffer *out, unsigned field,
                      const char *text)
@@ -52,7 +30,7 @@ static void add_text(struct exporter *exporter, struct buffer *out, unsigned fie
     text_add_printable(&exporter->text, text);
     uint32_t index = string_pool_add(&exporter->strings, buffer_string(&exporter->text));
     out->failed |= index == NO_INDEX || exporter->text.failed;
-    add_number(out, field, index);
+    protobuf_add_number(out, field, index);
 }
 
 static void add_value_type(struct exporter *exporter, unsigned field, const char *name,
@@ -60,7 +38,7 @@ static void add_value_type(struct exporter *exporter, unsigned field, const char
 {
     add_text(exporter, &exporter->message, VALUE_TYPE_NAME, name);
     add_text(exporter, &exporter->message, VALUE_TYPE_UNIT, unit);
-    move_message(&exporter->out, field, &exporter->message);
+    protobuf_move_message(&exporter->out, field, &exporter->message);
 }
 
 static void add_header(struct exporter *exporter)
@@ -78,9 +56,9 @@ static void add_header(struct exporter *exporter)
         add_value_type(exporter, PPROF_SAMPLE_TYPE, name, unit);
         add_value_type(exporter, PPROF_PERIOD_TYPE, name, unit);
     }
-    add_number(&exporter->out, PPROF_PERIOD, info->period);
-    add_number(&exporter->out, PPROF_TIME_NANOS, (uint64_t)info->start_unix_ns);
-    add_number(&exporter->out, PPROF_DURATION_NANOS, info->duration_ns);
+    protobuf_add_number(&exporter->out, PPROF_PERIOD, info->period);
+    protobuf_add_number(&exporter->out, PPROF_TIME_NANOS, (uint64_t)info->start_unix_ns);
+    protobuf_add_number(&exporter->out, PPROF_DURATION_NANOS, info->duration_ns);
     if (info->command)
         add_text(exporter, &exporter->out, PPROF_COMMENT, profile_string(profile, info->command));
     if (!info->complete)
@@ -93,8 +71,8 @@ static void add_label(struct exporter *exporter, const char *key, const char *te
         return;
     add_text(exporter, &exporter->inner, LABEL_KEY, key);
     add_text(exporter, &exporter->inner, LABEL_TEXT, text);
-    add_number(&exporter->inner, LABEL_NUMBER, number);
-    move_message(&exporter->message, SAMPLE_LABEL, &exporter->inner);
+    protobuf_add_number(&exporter->inner, LABEL_NUMBER, number);
+    protobuf_move_message(&exporter->message, SAMPLE_LABEL, &exporter->inner);
 }
 
 static void add_sample(struct exporter *exporter, const struct tally *tally, bool waiting)
@@ -108,11 +86,11 @@ static void add_sample(struct exporter *exporter, const struct tally *tally, boo
         exporter->frame_used[frame] = true;
         buffer_add_uleb(&exporter->inner, (uint64_t)frame + 1);
     }
-    move_message(&exporter->message, SAMPLE_LOCATIONS, &exporter->inner);
+    protobuf_move_message(&exporter->message, SAMPLE_LOCATIONS, &exporter->inner);
     buffer_add_uleb(&exporter->inner, weight);
     if (profile->info.period)
         buffer_add_uleb(&exporter->inner, weight * profile->info.period);
-    move_message(&exporter->message, SAMPLE_VALUES, &exporter->inner);
+    protobuf_move_message(&exporter->message, SAMPLE_VALUES, &exporter->inner);
 
     const struct profile_thread *thread = &profile->threads.items[tally->part];
     const struct profile_process *process = &profile->processes.items[thread->process];
@@ -126,7 +104,7 @@ static void add_sample(struct exporter *exporter, const struct tally *tally, boo
         add_label(exporter, PPROF_LABEL_RUN, "", process->run + 1);
     if (profile->info.wall)
         add_label(exporter, PPROF_LABEL_STATE, waiting ? "waiting" : "running", 0);
-    move_message(&exporter->out, PPROF_SAMPLE, &exporter->message);
+    protobuf_move_message(&exporter->out, PPROF_SAMPLE, &exporter->message);
 }
 
 static uint32_t function_id(struct exporter *exporter, struct profile_location location)
@@ -142,7 +120,7 @@ static uint32_t function_id(struct exporter *exporter, struct profile_location l
     const struct profile *profile = exporter->profile;
     const struct profile_function *function = &profile->functions.items[location.function];
     struct buffer *message = &exporter->inner;
-    add_number(message, FUNCTION_ID, id);
+    protobuf_add_number(message, FUNCTION_ID, id);
     add_text(exporter, message, FUNCTION_NAME,
              profile_function_name(profile, location.function, exporter->full_names));
     if (!exporter->full_names)
@@ -150,8 +128,8 @@ static uint32_t function_id(struct exporter *exporter, struct profile_location l
                  profile_string(profile, function->full_name));
     add_text(exporter, message, FUNCTION_FILE, profile_string(profile, location.file));
     if (location.file == function->file)
-        add_number(message, FUNCTION_START_LINE, function->start_line);
-    move_message(&exporter->out, PPROF_FUNCTION, message);
+        protobuf_add_number(message, FUNCTION_START_LINE, function->start_line);
+    protobuf_move_message(&exporter->out, PPROF_FUNCTION, message);
     return id;
 }
 
@@ -159,9 +137,9 @@ static void add_location(struct exporter *exporter, uint32_t index)
 {
     const struct profile *profile = exporter->profile;
     const struct profile_frame *frame = &profile->frames.items[index];
-    add_number(&exporter->message, LOCATION_ID, (uint64_t)index + 1);
-    add_number(&exporter->message, LOCATION_MAPPING, frame->module);
-    add_number(&exporter->message, LOCATION_ADDRESS, frame->link_addr);
+    protobuf_add_number(&exporter->message, LOCATION_ID, (uint64_t)index + 1);
+    protobuf_add_number(&exporter->message, LOCATION_MAPPING, frame->module);
+    protobuf_add_number(&exporter->message, LOCATION_ADDRESS, frame->link_addr);
     uint64_t *limit = &exporter->module_limits[frame->module];
     if (frame->link_addr >= *limit)
         *limit = frame->link_addr + (frame->link_addr < UINT64_MAX);
@@ -169,11 +147,11 @@ static void add_location(struct exporter *exporter, uint32_t index)
     for (size_t i = frame->location_count; i-- > 0;) {
         struct profile_location location = profile_locations(profile, frame)[i];
         uint32_t id = function_id(exporter, location);
-        add_number(&exporter->inner, LINE_FUNCTION, id);
-        add_number(&exporter->inner, LINE_NUMBER, location.line);
-        move_message(&exporter->message, LOCATION_LINE, &exporter->inner);
+        protobuf_add_number(&exporter->inner, LINE_FUNCTION, id);
+        protobuf_add_number(&exporter->inner, LINE_NUMBER, location.line);
+        protobuf_move_message(&exporter->message, LOCATION_LINE, &exporter->inner);
     }
-    move_message(&exporter->out, PPROF_LOCATION, &exporter->message);
+    protobuf_move_message(&exporter->out, PPROF_LOCATION, &exporter->message);
 }
 
 // Each module is given as if loaded at its link address, which is true of it in every process.
@@ -182,9 +160,9 @@ static void add_mapping(struct exporter *exporter, uint32_t index)
     const struct profile *profile = exporter->profile;
     const struct profile_module *module = &profile->modules.items[index];
     struct buffer *message = &exporter->message;
-    add_number(message, MAPPING_ID, index);
-    add_number(message, MAPPING_START, module->base_link_addr);
-    add_number(message, MAPPING_LIMIT, exporter->module_limits[index]);
+    protobuf_add_number(message, MAPPING_ID, index);
+    protobuf_add_number(message, MAPPING_START, module->base_link_addr);
+    protobuf_add_number(message, MAPPING_LIMIT, exporter->module_limits[index]);
     const char *file = profile_string(profile, module->path ? module->path : module->name);
     add_text(exporter, message, MAPPING_FILE,
              module->kind == MODULE_KERNEL ? PPROF_KERNEL_FILE : file);
@@ -192,8 +170,8 @@ static void add_mapping(struct exporter *exporter, uint32_t index)
     add_text(exporter, message, MAPPING_BUILD_ID, buffer_string(&exporter->inner));
     exporter->inner.size = 0;
     for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINES; flag++)
-        add_number(message, flag, 1);
-    move_message(&exporter->out, PPROF_MAPPING, message);
+        protobuf_add_number(message, flag, 1);
+    protobuf_move_message(&exporter->out, PPROF_MAPPING, message);
 }
 
 static void add_profile(struct exporter *exporter, const tally_list *tallies)
@@ -214,7 +192,7 @@ static void add_profile(struct exporter *exporter, const tally_list *tallies)
     }
     for (size_t i = 0; i < exporter->strings.strings.count; i++) {
         const char *text = exporter->strings.strings.items[i];
-        add_bytes(&exporter->out, PPROF_STRING, text, strlen(text));
+        protobuf_add_bytes(&exporter->out, PPROF_STRING, text, strlen(text));
     }
 }
 

@@ -1,9 +1,6 @@
 // The field numbers of pprof's profile.proto, and the labels under which we keep threads in it.
 #pragma once
 
-enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
-enum { WIRE_TYPE_BITS = 3 };
-
 enum {
     PPROF_SAMPLE_TYPE = 1,
     PPROF_SAMPLE = 2,

@@ -32,11 +32,11 @@ struct sample_reader {
 bool pprof_matches(struct bytes bytes)
 {
     struct cursor c = cursor_over(bytes);
-    for (struct wire_field field; wire_next(&c, &field);) {
+    for (struct protobuf_field field; protobuf_next(&c, &field);) {
         bool is_type = field.number == PPROF_SAMPLE_TYPE || field.number == PPROF_PERIOD_TYPE;
         struct cursor inner = cursor_over(field.bytes);
-        struct wire_field name;
-        if (is_type && wire_next(&inner, &name))
+        struct protobuf_field name;
+        if (is_type && protobuf_next(&inner, &name))
             return name.number == VALUE_TYPE_NAME && name.type == WIRE_VARINT;
     }
     return false;
@@ -169,7 +169,7 @@ static struct sample_labels read_fields(struct sample_reader *reader, struct byt
     reader->locations.count = 0;
     reader->values.count = 0;
     struct cursor c = cursor_over(message);
-    for (struct wire_field field; importer->status == HST_OK && wire_next(&c, &field);) {
+    for (struct protobuf_field field; importer->status == HST_OK && protobuf_next(&c, &field);) {
         if (field.number == SAMPLE_LABEL)
             read_label(reader, field.bytes, &labels);
         if (field.number != SAMPLE_LOCATIONS && field.number != SAMPLE_VALUES)

@@ -1,29 +1,10 @@
 // Reads what a pprof file's samples refer to: strings, mappings, functions and locations.
 #include "base/text.h"
 #include "formats/pprof/importer.h"
+#include "record/resolved_frame.h"
 
 // Entries can be a few bytes each, and gzip shrinks them a thousandfold.
 enum { MAX_PPROF_ENTRIES = 1 << 23 };
-
-bool wire_next(struct cursor *message, struct wire_field *field)
-{
-    if (cursor_left(message) == 0)
-        return false;
-    uint64_t tag = cursor_uleb(message);
-    *field = (struct wire_field){ .number = tag >> WIRE_TYPE_BITS,
-                                  .type = tag & ((1 << WIRE_TYPE_BITS) - 1) };
-    if (field->type == WIRE_VARINT)
-        field->value = cursor_uleb(message);
-    else if (field->type == WIRE_BYTES)
-        field->bytes = cursor_bytes(message, cursor_uleb(message));
-    else if (field->type == WIRE_FIXED64 || field->type == WIRE_FIXED32)
-        field->value = cursor_uint(message, field->type == WIRE_FIXED64 ? 8 : 4);
-    else
-        cursor_fail(message);
-    if (field->number == 0)
-        cursor_fail(message);
-    return !message->failed;
-}
 
 void pprof_fail_damaged(struct pprof_importer *importer, const char *what)
 {
@@ -44,7 +25,7 @@ struct wire_numbers pprof_numbers(struct pprof_importer *importer, struct bytes 
 {
     struct wire_numbers numbers = { 0 };
     struct cursor c = cursor_over(message);
-    for (struct wire_field field; wire_next(&c, &field);) {
+    for (struct protobuf_field field; protobuf_next(&c, &field);) {
         if (field.type != WIRE_BYTES && field.number < COUNT_OF(numbers.of))
             numbers.of[field.number] = field.value;
     }
@@ -64,7 +45,7 @@ string_id pprof_string(struct pprof_importer *importer, uint64_t index)
 bool pprof_next(struct pprof_importer *importer, struct cursor *c, unsigned number,
                 struct bytes *message)
 {
-    for (struct wire_field field; importer->status == HST_OK && wire_next(c, &field);) {
+    for (struct protobuf_field field; importer->status == HST_OK && protobuf_next(c, &field);) {
         if (field.number != number)
             continue;
         if (field.type != WIRE_BYTES)

@@ -1,18 +1,9 @@
-// The state of one pprof import, and the reading of protocol buffers.
+// The state of one pprof import.
 #pragma once
 
+#include "base/protobuf.h"
 #include "formats/formats.h"
 #include "formats/pprof/fields.h"
-
-struct wire_field {
-    uint64_t number;
-    enum wire_type type;
-    uint64_t value;
-    struct bytes bytes;
-};
-
-// False at the message's end, and when the cursor has failed.
-bool wire_next(struct cursor *message, struct wire_field *field);
 
 // The last value of each numeric field of a message, by its number.
 struct wire_numbers {

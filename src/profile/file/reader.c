@@ -1,6 +1,7 @@
 // Reads the profile file: first the chunks' headers, to refuse what is too large, then their rows.
 #include <inttypes.h>
 
+#include "os/file.h"
 #include "profile/file.h"
 #include "profile/file/tables.h"
 
