@@ -11,11 +11,12 @@ from support.programs import compile_text
 from support.recording import record
 from support.running import hotstack, need, need_root, run, unavailable
 
+# Three divisions: where the divider is fast, one leaves a third of the samples on the loop's line.
 PROGRAM = """\
 #include <time.h>
 static inline unsigned mix(unsigned x)
 {
-\treturn x * 0x5bd1e995 % (x >> 7 | 3) + x;
+\treturn x * 0x5bd1e995 % (x >> 3 | 3) * 77 % (x >> 5 | 3) * 99 % (x >> 7 | 3) + x;
 }
 
 __attribute__((noinline)) unsigned work(unsigned sum)
