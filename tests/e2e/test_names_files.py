@@ -17,6 +17,7 @@ from support.naming import (
     build_id_of, build_inlined, code_symbols, every_address, inline_chains, name_addresses,
     serving, split_debug_file,
 )
+from support.running import unavailable
 
 CHAIN = ("hidden_work", "middle", "innermost")
 NO_ID = "gcc -Wl,--build-id=none"
@@ -176,6 +177,23 @@ def test_debuginfod(tmp_path):
         shutil.rmtree(tmp_path / "cache")
         build_inlined(tmp_path, "gcc -O1", output="other").rename(served)
         assert stripped.is_nameless(env=asking) and len(requests) == 2
+
+
+def test_exit_does_not_free_openssl_under_a_download(tmp_path):
+    probe = compile_program("names/openssl_at_exit.c", tmp_path, "-shared", "-fPIC")
+    stripped = Stripped(tmp_path)
+    with serving(tmp_path) as (url, requests):
+        environment = {
+            **os.environ, "DEBUGINFOD_URLS": url, "no_proxy": "*",
+            "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache"), "LD_PRELOAD": str(probe),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+        }
+        result = run(tool("name_addresses"), stripped.program, env=environment,
+                     input=f"{stripped.addresses[0]:#x}\n")
+    assert requests
+    if "OpenSSL" not in result.stderr:
+        unavailable("libcurl with OpenSSL is not installed")
+    assert "OpenSSL works" in result.stderr
 
 
 def zlib_bomb():

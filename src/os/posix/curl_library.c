@@ -61,6 +61,17 @@ static struct {
 
 #define FIND(name) (curl.name = (__typeof__(curl.name))os_library_function(library, "curl_" #name))
 
+// A download's thread may outlive `main`, so `exit` must not free OpenSSL's state under it.
+// This has to be OpenSSL's first call. A libcurl with another TLS library lacks the function.
+static void keep_openssl_at_exit(struct os_library *library)
+{
+    enum { OPENSSL_INIT_NO_ATEXIT = 0x80000 };
+    typedef int init_function(uint64_t options, const void *settings);
+    init_function *init = (init_function *)os_library_function(library, "OPENSSL_init_crypto");
+    if (init)
+        init(OPENSSL_INIT_NO_ATEXIT, NULL);
+}
+
 // It is never closed: the TLS libraries are not safe to unload.
 static void load(void)
 {
@@ -68,7 +79,10 @@ static void load(void)
     struct os_library *library = NULL;
     for (size_t i = 0; !library && i < COUNT_OF(NAMES); i++)
         library = os_library_open(NAMES[i]);
-    curl.is_loaded = library && FIND(global_init) && FIND(easy_init) && FIND(easy_setopt) &&
+    if (!library)
+        return;
+    keep_openssl_at_exit(library);
+    curl.is_loaded = FIND(global_init) && FIND(easy_init) && FIND(easy_setopt) &&
                      FIND(easy_getinfo) && FIND(easy_cleanup) && FIND(multi_init) &&
                      FIND(multi_add_handle) && FIND(multi_remove_handle) && FIND(multi_perform) &&
                      FIND(multi_wait) && FIND(multi_info_read) && FIND(multi_cleanup) &&
