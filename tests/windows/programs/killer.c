@@ -4,7 +4,7 @@
 
 #include <winternl.h>
 
-enum { PARKED = 2, WORKERS = 3, TIMEOUT_MS = 20000, SUSPEND_COUNT_CLASS = 35 };
+enum { PARKED = 2, WORKERS = 3, SETTLE_MS = 5, TIMEOUT_MS = 20000, SUSPEND_COUNT_CLASS = 35 };
 
 static PROCESS_INFORMATION workers[WORKERS];
 
@@ -39,17 +39,17 @@ static BOOL comes_to(BOOL held)
     return FALSE;
 }
 
-// Freezes the sampler at random until it is holding a thread, or the tries run out, so that many
-// kills come at the worst moment.
-static void choose_moment(HANDLE sampler)
+// Freezes the sampler at random until it is holding a thread: the worst moment for a kill.
+static void freeze_while_holding(HANDLE sampler)
 {
-    Sleep(rand() % 30);
-    for (int tries = rand() % 20; tries > 0; tries--) {
+    for (ULONGLONG end = GetTickCount64() + TIMEOUT_MS; GetTickCount64() < end; Sleep(rand() % 3)) {
         SuspendThread(sampler);
-        if (any_held())
-            return;
+        if (any_held()) {
+            Sleep(SETTLE_MS); // a call that resumes the thread may be under way
+            if (any_held())
+                return;
+        }
         ResumeThread(sampler);
-        Sleep(rand() % 3);
     }
 }
 
@@ -74,7 +74,9 @@ int main(int argc, char **argv)
             Sleep(rand() % 150); // while it is starting
         } else if (comes_to(TRUE)) {
             sampled++;
-            choose_moment(profiler.hThread);
+            Sleep(rand() % 30);
+            if (kill % 2 == 0)
+                freeze_while_holding(profiler.hThread);
         }
         caught += any_held();
         TerminateProcess(profiler.hProcess, 1);
