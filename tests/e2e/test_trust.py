@@ -64,9 +64,10 @@ def test_a_perf_map_cannot_lead_to_a_secret_or_hang_us(tmp_path, source, trap):
 def test_a_target_that_gives_up_root_loses_its_rights(tmp_path, source, mode, is_read):
     names = plant(tmp_path / "names", b"70000000 100 the_name\n", mode)
     text = GENERATOR.replace("char map[64];", f"spend(0.1); setuid({NOBODY}); char map[64];")
-    recording = record(tmp_path, built_text(text, "-w"), names, source=source)
+    program = built_text(text.replace("< 0.3", "< 1.0"), "-w")
+    recording = record(tmp_path, program, names, source=source)
     os.unlink(recording.stdout.strip())
-    assert recording.count("the_name" if is_read else "[generated]") > 0
+    assert recording.count("the_name" if is_read else "[generated]") > 100
     assert recording.count("[generated]" if is_read else "the_name") == 0
 
 
