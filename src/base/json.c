@@ -5,14 +5,9 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "base/time_units.h"
 
-enum {
-    DRAIN_SIZE = 64 << 10,
-    MAX_COUNT_DIGITS = 20,
-    MAX_CHARACTER_SIZE = 4,
-    REAL_DIGITS = 15,
-    NS_PER_SECOND = 1000000000
-};
+enum { DRAIN_SIZE = 64 << 10, MAX_COUNT_DIGITS = 20, REAL_DIGITS = 15 };
 
 static void begin_value(struct buffer *out, const char *key)
 {
@@ -70,7 +65,7 @@ void json_add_text(struct buffer *out, const char *key, const char *text)
     add_token(out, key, "\"");
     while (*text) {
         uint32_t character = 0;
-        size_t size = text_decode(text, MAX_CHARACTER_SIZE, &character); // stops at the terminator
+        size_t size = text_decode_next(text, &character);
         if (size == 0)
             buffer_printf(out, "\\\\x%02x", (unsigned)(uint8_t)*text);
         else if (character == '"' || character == '\\')

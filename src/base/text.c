@@ -61,8 +61,7 @@ size_t text_decode(const char *text, size_t length, uint32_t *character)
     return size;
 }
 
-// The same for a terminated string, whose terminator ends any character.
-static size_t decode_next(const char *text, uint32_t *character)
+size_t text_decode_next(const char *text, uint32_t *character)
 {
     return text_decode(text, 4, character);
 }
@@ -71,7 +70,7 @@ static size_t decode_next(const char *text, uint32_t *character)
 static size_t add_next_printable(struct buffer *out, const char **text)
 {
     uint32_t character = 0;
-    size_t size = decode_next(*text, &character);
+    size_t size = text_decode_next(*text, &character);
     size_t before = out->size;
     if (size && text_is_printable(character)) {
         buffer_add(out, *text, size);

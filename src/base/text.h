@@ -6,6 +6,9 @@
 // Decodes one character. Gives its length in bytes, or 0 if the bytes are not valid UTF-8.
 size_t text_decode(const char *text, size_t length, uint32_t *character);
 
+// The same for a terminated string, whose terminator ends any character.
+size_t text_decode_next(const char *text, uint32_t *character);
+
 // False for control characters, direction overrides, and what XML forbids.
 bool text_is_printable(uint32_t character);
 

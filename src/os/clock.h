@@ -3,9 +3,7 @@
 
 #include <stdint.h>
 
-#define NS_PER_US UINT64_C(1000)
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_SECOND UINT64_C(1000000000)
+#include "base/time_units.h"
 
 // The clock of every event. On Linux it is CLOCK_MONOTONIC.
 uint64_t os_now_ns(void);

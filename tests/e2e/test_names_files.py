@@ -11,13 +11,13 @@ import zlib
 import pytest
 
 from support import (
-    AS_NOBODY, compile_program, need, need_root, profile_file, record, run, started, tool,
+    AS_NOBODY, compile_program, need, need_root, preloading, profile_file, record, run, started,
+    tool, unavailable,
 )
 from support.naming import (
     build_id_of, build_inlined, code_symbols, every_address, inline_chains, name_addresses,
     serving, split_debug_file,
 )
-from support.running import unavailable
 
 CHAIN = ("hidden_work", "middle", "innermost")
 NO_ID = "gcc -Wl,--build-id=none"
@@ -183,11 +183,8 @@ def test_exit_does_not_free_openssl_under_a_download(tmp_path):
     probe = compile_program("names/openssl_at_exit.c", tmp_path, "-shared", "-fPIC")
     stripped = Stripped(tmp_path)
     with serving(tmp_path) as (url, requests):
-        environment = {
-            **os.environ, "DEBUGINFOD_URLS": url, "no_proxy": "*",
-            "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache"), "LD_PRELOAD": str(probe),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-        }
+        environment = preloading(probe, DEBUGINFOD_URLS=url, no_proxy="*",
+                                 DEBUGINFOD_CACHE_PATH=str(tmp_path / "cache"))
         result = run(tool("name_addresses"), stripped.program, env=environment,
                      input=f"{stripped.addresses[0]:#x}\n")
     assert requests

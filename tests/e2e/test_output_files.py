@@ -11,8 +11,8 @@ import pytest
 
 from support.programs import compile_text
 from support.recording import load
-from support.running import (AS_NOBODY, HOTSTACK, hotstack, need_root, run, started, unavailable,
-                             wait_until)
+from support.running import (AS_NOBODY, HOTSTACK, hotstack, need_root, preloading, run, started,
+                             unavailable, wait_until)
 from support.synthetic import example
 
 NOBODY = 65534
@@ -237,8 +237,7 @@ int fflush(FILE *stream)
 @pytest.fixture(scope="module", params=[{}, {"NO_TMPFILE": "1"}], ids=["tmpfile", "no-tmpfile"])
 def interposed(request, tmp_path_factory):
     library = compile_text(INTERPOSER, tmp_path_factory.mktemp("preload"), "-shared", "-fPIC")
-    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-    return {**os.environ, **request.param, "LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer}
+    return preloading(library, **request.param)
 
 
 @pytest.mark.parametrize("command", [OVERWRITING[0], KEEPING_OLD[0]])

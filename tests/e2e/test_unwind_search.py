@@ -1,10 +1,8 @@
 """The search for unwind tables in a separate debug file, which sampling does not wait for."""
 
-import os
-
 import pytest
 
-from support import compile_program, record, statistical
+from support import compile_program, preloading, record, statistical
 from support.naming import split_debug_file
 from support.scenes import only_x86
 
@@ -29,8 +27,6 @@ def test_its_rules_are_used_once_they_are_found(program, tmp_path):
 def test_sampling_goes_on_meanwhile(program, tmp_path):
     """The ptrace source has no ring, so it would take no more samples."""
     library = compile_program("unwind/slow_checksum.c", tmp_path, "-shared", "-fPIC")
-    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-    environment = {**os.environ, "LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer}
-    recording = record(tmp_path, program, source="ptrace", env=environment)
+    recording = record(tmp_path, program, source="ptrace", env=preloading(library))
     assert recording.count("main", "work") == 0 < recording.count("[truncated]", "work")
     assert recording.info["records"] > 20

@@ -82,6 +82,12 @@ def is_running(pid):
         return False
 
 
+def preloading(library, **settings):
+    """An environment that loads the library first, which ASan would otherwise refuse."""
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    return {**os.environ, **settings, "LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer}
+
+
 def unavailable(reason):
     """Skips the test for something that this machine lacks. Root in CI has every package and every
     right, so there it fails instead."""

@@ -26,7 +26,7 @@ enum {
 
 extern const struct source_type mach_source_type;
 
-static void take_mail(struct mach_source *source)
+static void take_messages(struct mach_source *source)
 {
     struct targets *targets = &source->targets;
     struct port_message message;
@@ -64,7 +64,7 @@ static bool notice_exits(struct mach_source *source)
                 (struct exit_event){ is_command, is_command ? (uint32_t)state->exit_status : 0 });
     }
     if (targets->list.count == 0 && state->command_exited)
-        take_mail(source); // from a child that was started at the last moment
+        take_messages(source); // from a child that was started at the last moment
     state->finished = targets->list.count == 0 && (!source->command_pid || state->command_exited);
     return state->finished || (was_running && state->command_exited);
 }
@@ -80,7 +80,7 @@ static bool wait_until(void *system, uint64_t deadline_ns)
 {
     struct mach_source *source = system;
     if (source->receive_port)
-        take_mail(source);
+        take_messages(source);
     if (notice_exits(source) || was_interrupted(source) || source->targets.out_of_memory)
         return false;
     uint64_t now_ns = os_now_ns();
@@ -136,7 +136,7 @@ static hst_status launch(struct mach_source *source, hst_error *err)
 
     struct source_state *state = &source->source.state;
     uint64_t deadline_ns = os_now_ns() + FIRST_CONTACT_TIMEOUT_NS;
-    for (take_mail(source); source->targets.list.count == 0; take_mail(source)) {
+    for (take_messages(source); source->targets.list.count == 0; take_messages(source)) {
         if (state->command_exited || os_now_ns() >= deadline_ns || was_interrupted(source)) {
             snprintf(source->source.facts.note, sizeof source->source.facts.note,
                      "The command did not report to hotstack as it started, so it may have no "

@@ -5,10 +5,10 @@
 
 #include "analyze/tally.h"
 #include "base/json.h"
+#include "base/time_units.h"
 
 enum { MAX_COLUMNS = 9, RESOURCE_TYPE_LIBRARY = 1, MAX_UNWEIGHTED_ROWS = 1000000 };
 
-#define NS_PER_SECOND UINT64_C(1000000000)
 #define DEFAULT_INTERVAL_NS UINT64_C(1000000)
 
 // The format stores a table as an array for each column. This one is filled a row at a time.
