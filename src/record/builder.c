@@ -3,96 +3,17 @@
 #include "record/builder.h"
 
 #include "os/clock.h"
-#include "os/resident.h"
 #include "profile/memory.h"
 #include "profile/series.h"
-#include "record/block_table.h"
-#include "record/generated_frames.h"
-#include "record/namer.h"
+#include "record/builder_state.h"
 
-enum { MAX_NAME_SIZE = 128, ALWAYS_LISTED_MAPPINGS = 256 };
-
-// Strings are never freed, and a title may be a counter. Past so many, only the last is stored.
-enum { MOST_STORED_TITLES = 64 };
+enum { ALWAYS_LISTED_MAPPINGS = 256 };
 
 // Keeps the cost of watching many perf maps to a few percent of a processor.
 #define REST_PER_WATCH_NS (250 * NS_PER_US)
 
 // The same for reading code again that no map lists yet. All processes share these.
 enum { CODE_CHECKS_PER_BATCH = 512 };
-
-// Asking for the resident memory of many processes takes at most a thousandth of a processor.
-#define REST_PER_RESIDENT_NS (10 * NS_PER_MS)
-
-// Times here are those of events. An `index` is into the profile in use, or NO_INDEX.
-struct known_process {
-    uint32_t pid;
-    uint32_t inner_pid;
-    char name[MAX_NAME_SIZE];
-    struct buffer command;
-    struct buffer title;
-    uint32_t stored_titles; // in the profile
-    struct os_view *view;
-    struct held_memory *memory; // NULL until generated code is sampled, and after the end
-    bool is_new;
-    uint64_t start_ns;
-    uint64_t end_ns;
-    struct code_map files;
-    struct generated_frames generated;
-    uint32_t index;
-    bool has_mappings;       // in the profile
-    uint64_t resident_bytes; // as the profile last has it
-};
-
-struct stack_step {
-    struct raw_frame frame;
-    uint32_t stack;
-};
-
-struct stack_path {
-    VECTOR(struct stack_step) steps; // root first
-    size_t placed_depth;             // so many have their `stack` in the profile
-};
-
-struct known_thread {
-    uint32_t tid;
-    uint32_t process_slot;
-    char name[MAX_NAME_SIZE];
-    uint64_t start_ns;
-    uint64_t end_ns;
-    uint64_t sampled_ns;
-    uint64_t allocated_ns;  // the time in the profile of its latest allocation
-    struct stack_path path; // its latest stack
-    struct stack_path allocation_path;
-    uint32_t index;
-};
-
-struct builder {
-    struct recorder_options options;
-    struct symbol_search search;
-    uint64_t spotlight_spent_ns;
-    struct profile *profile;
-    struct namer *namer;
-    VECTOR(struct known_process) processes;
-    VECTOR(struct known_thread) threads;
-    struct block_table blocks;
-    uint64_t late_allocation_count;
-    uint64_t next_resident_ns;
-};
-
-static uint64_t profile_time(const struct builder *builder, uint64_t time_ns)
-{
-    // Nanoseconds would be noise, and would take room in the file.
-    uint64_t origin_ns = builder->options.origin_ns;
-    return time_ns > origin_ns ? (time_ns - origin_ns) / NS_PER_US * NS_PER_US : 0;
-}
-
-// An end of 0 would mean that there was none.
-static uint64_t profile_end_time(const struct builder *builder, uint64_t end_ns)
-{
-    uint64_t time_ns = profile_time(builder, end_ns);
-    return end_ns && !time_ns ? 1 : time_ns;
-}
 
 static void copy_name(char *name, const char *text)
 {
@@ -110,7 +31,7 @@ static void set_owner(const struct builder *builder, const struct os_view *view,
     entry->gid = os_view_group(view);
 }
 
-static bool list_process(struct builder *builder, struct known_process *process, uint32_t parent)
+bool builder_list_process(struct builder *builder, struct known_process *process, uint32_t parent)
 {
     struct profile *profile = builder->profile;
     struct profile_process entry = {
@@ -124,32 +45,6 @@ static bool list_process(struct builder *builder, struct known_process *process,
     set_owner(builder, process->view, &entry);
     process->index = (uint32_t)profile->processes.count;
     return entry.name != NO_INDEX && vector_append(&profile->processes, entry);
-}
-
-// Like mappings, these enter the profile only with the process's first sample.
-static bool store_arguments(struct builder *builder, struct known_process *process)
-{
-    if (!process->has_mappings)
-        return true;
-    struct profile *profile = builder->profile;
-    string_id command = profile_intern(profile, buffer_string(&process->command));
-    string_id title = profile_intern(profile, buffer_string(&process->title));
-    if (command == NO_INDEX || title == NO_INDEX)
-        return false;
-    profile->processes.items[process->index].command = command;
-    profile->processes.items[process->index].title = title;
-    return true;
-}
-
-static bool change_arguments(struct builder *builder, const struct message *message)
-{
-    struct known_process *process = &builder->processes.items[message->slot];
-    bool is_title = message->kind == MESSAGE_PROCESS_TITLE;
-    struct buffer *text = is_title ? &process->title : &process->command;
-    text->size = 0;
-    buffer_add_string(text, message->text);
-    return (is_title && ++process->stored_titles > MOST_STORED_TITLES) ||
-           store_arguments(builder, process);
 }
 
 static bool list_mapping(struct builder *builder, const struct known_process *process,
@@ -189,14 +84,14 @@ static bool list_mappings(struct builder *builder, const struct known_process *p
     return listed;
 }
 
-static bool list_thread(struct builder *builder, struct known_thread *thread)
+bool builder_list_thread(struct builder *builder, struct known_thread *thread)
 {
     struct known_process *process = &builder->processes.items[thread->process_slot];
-    if (process->index == NO_INDEX && !list_process(builder, process, NO_INDEX))
+    if (process->index == NO_INDEX && !builder_list_process(builder, process, NO_INDEX))
         return false;
     if (!process->has_mappings) {
         process->has_mappings = true;
-        if (!list_mappings(builder, process) || !store_arguments(builder, process))
+        if (!list_mappings(builder, process) || !builder_store_arguments(builder, process))
             return false;
     }
 
@@ -227,8 +122,8 @@ static bool list_exec(struct builder *builder, struct known_process *process,
                       struct known_process *earlier)
 {
     struct profile *profile = builder->profile;
-    if ((earlier->index == NO_INDEX && !list_process(builder, earlier, NO_INDEX)) ||
-        !list_process(builder, process, profile->processes.items[earlier->index].parent))
+    if ((earlier->index == NO_INDEX && !builder_list_process(builder, earlier, NO_INDEX)) ||
+        !builder_list_process(builder, process, profile->processes.items[earlier->index].parent))
         return false;
     profile->processes.items[process->index].follows_exec = true;
     return true;
@@ -264,7 +159,7 @@ static bool add_process(struct builder *builder, const struct message *message)
     }
     if (given->execed)
         return list_exec(builder, process, &builder->processes.items[given->earlier_slot]);
-    return list_process(builder, process, earlier->index);
+    return builder_list_process(builder, process, earlier->index);
 }
 
 static void change_view(struct builder *builder, const struct message *message)
@@ -291,7 +186,7 @@ static void end_process(struct builder *builder, struct known_process *process, 
 static bool forget_process(struct builder *builder, struct known_process *process)
 {
     bool settled = generated_frames_settle(&process->generated, builder->profile) &&
-                   store_arguments(builder, process);
+                   builder_store_arguments(builder, process);
     release_process(process);
     return settled;
 }
@@ -304,7 +199,7 @@ static bool add_mapping(struct builder *builder, const struct message *message)
             list_mapping(builder, process, &message->region, message->time_ns));
 }
 
-static bool open_generated_code(struct builder *builder, struct known_process *process)
+bool builder_open_generated_code(struct builder *builder, struct known_process *process)
 {
     if (process->generated.code)
         return true;
@@ -323,7 +218,7 @@ static bool open_generated_code(struct builder *builder, struct known_process *p
 static bool add_jitdump(struct builder *builder, const struct message *message)
 {
     struct known_process *process = &builder->processes.items[message->slot];
-    if (!open_generated_code(builder, process))
+    if (!builder_open_generated_code(builder, process))
         return false;
     generated_code_add_jitdump(process->generated.code, message->text);
     process->generated.refreshed = false;
@@ -335,7 +230,7 @@ static bool add_code(struct builder *builder, const struct message *message)
     struct known_process *process = &builder->processes.items[message->slot];
     if (!process->memory)
         process->memory = held_memory_retain(message->code.memory);
-    return open_generated_code(builder, process) &&
+    return builder_open_generated_code(builder, process) &&
            generated_frames_add_code(&process->generated, &message->code);
 }
 
@@ -382,85 +277,17 @@ static bool update_thread(struct builder *builder, const struct message *message
     return true;
 }
 
-static uint32_t find_frame(struct builder *builder, struct known_process *process,
-                           struct raw_frame frame, const struct raw_frame *caller, uint64_t time_ns)
-{
-    if (frame.module != MODULE_OF_GENERATED_CODE)
-        return namer_frame(builder->namer, frame, caller);
-    uint32_t module = namer_module(builder->namer, frame.module);
-    if (module == NO_INDEX || !open_generated_code(builder, process))
-        return NO_INDEX;
-    return generated_frames_find(&process->generated, builder->profile, module, frame, time_ns);
-}
-
-static bool follow_path(struct stack_path *path, const struct sample_message *sample,
-                        const struct batch *batch)
-{
-    size_t depth = (size_t)sample->kept_depth + sample->frame_count;
-    if (!vector_reserve(&path->steps, depth))
-        return false;
-    for (size_t i = 0; i < sample->frame_count; i++)
-        path->steps.items[sample->kept_depth + i].frame =
-            batch->frames.items[sample->first_frame + i];
-    path->steps.count = depth;
-    if (path->placed_depth > sample->kept_depth)
-        path->placed_depth = sample->kept_depth;
-    return true;
-}
-
-// Gives the thread's stack in the profile, or NO_INDEX.
-static uint32_t place_stack(struct builder *builder, const struct known_thread *thread,
-                            struct stack_path *path, uint64_t time_ns)
-{
-    struct known_process *process = &builder->processes.items[thread->process_slot];
-    uint32_t stack =
-        path->placed_depth ? path->steps.items[path->placed_depth - 1].stack : NO_INDEX;
-    for (; path->placed_depth < path->steps.count; path->placed_depth++) {
-        struct stack_step *step = &path->steps.items[path->placed_depth];
-        const struct raw_frame *caller = path->placed_depth ? &step[-1].frame : NULL;
-        uint32_t frame = find_frame(builder, process, step->frame, caller, time_ns);
-        stack = profile_intern_stack(builder->profile, stack, frame);
-        if (stack == NO_INDEX)
-            break;
-        step->stack = stack;
-    }
-    return stack;
-}
-
-// Allocations and frees keep their nanoseconds, since their order decides the peak.
-static uint64_t exact_time(const struct builder *builder, uint64_t time_ns)
-{
-    return time_ns > builder->options.origin_ns ? time_ns - builder->options.origin_ns : 0;
-}
-
-static bool add_allocation(struct builder *builder, struct known_thread *thread,
-                           const struct message *message)
-{
-    uint64_t time_ns = exact_time(builder, message->time_ns);
-    if (time_ns == 0) // it is late for the profile before, and needs a time of its own in this one
-        time_ns = ++builder->late_allocation_count;
-    thread->allocated_ns = time_ns > thread->allocated_ns ? time_ns : thread->allocated_ns + 1;
-    struct profile_sample sample = {
-        .time_ns = thread->allocated_ns,
-        .weight = message->sample.weight,
-        .stack = place_stack(builder, thread, &thread->allocation_path, message->time_ns),
-        .thread = thread->index,
-    };
-    return sample.stack != NO_INDEX &&
-           block_table_allocate(&builder->blocks, builder->profile, sample, &message->sample);
-}
-
 static bool add_sample(struct builder *builder, const struct message *message,
                        const struct batch *batch)
 {
     struct known_thread *thread = &builder->threads.items[message->slot];
     struct stack_path *path =
         message->sample.is_allocation ? &thread->allocation_path : &thread->path;
-    if (!follow_path(path, &message->sample, batch))
+    if (!builder_follow_path(path, &message->sample, batch))
         return false;
     if (message->sample.weight == 0)
         return true;
-    if (thread->index == NO_INDEX && !list_thread(builder, thread))
+    if (thread->index == NO_INDEX && !builder_list_thread(builder, thread))
         return false;
 
     struct profile *profile = builder->profile;
@@ -471,13 +298,13 @@ static bool add_sample(struct builder *builder, const struct message *message,
         process->arch = message->sample.arch;
 
     if (message->sample.is_allocation)
-        return add_allocation(builder, thread, message);
+        return builder_add_allocation(builder, thread, message);
     if (thread->sampled_ns < message->time_ns)
         thread->sampled_ns = message->time_ns;
     struct profile_sample sample = {
         .time_ns = profile_time(builder, thread->sampled_ns),
         .weight = message->sample.weight,
-        .stack = place_stack(builder, thread, path, message->sample.taken_ns),
+        .stack = builder_place_stack(builder, thread, path, message->sample.taken_ns),
         .thread = thread->index,
         .waiting = message->sample.waiting,
     };
@@ -486,18 +313,6 @@ static bool add_sample(struct builder *builder, const struct message *message,
         return false;
     sample_list *samples = profile_series_samples(profile, series);
     return vector_append(samples, sample);
-}
-
-static bool add_free(struct builder *builder, const struct message *message)
-{
-    for (size_t i = 0; !builder->profile->threads.count && i < builder->threads.count; i++) {
-        struct known_thread *thread = &builder->threads.items[i];
-        bool is_listed = builder->processes.items[thread->process_slot].index != NO_INDEX;
-        if (is_listed && !list_thread(builder, thread))
-            return false;
-    }
-    return block_table_free(&builder->blocks, builder->profile,
-                            exact_time(builder, message->time_ns), message->freed);
 }
 
 static void end_run(struct builder *builder, uint64_t time_ns)
@@ -538,21 +353,10 @@ bool builder_finish(struct builder *builder, struct finished_profile *finished)
     struct profile *profile = builder->profile;
     for (size_t i = 0; i < builder->processes.count; i++)
         if (!generated_frames_settle(&builder->processes.items[i].generated, profile) ||
-            !store_arguments(builder, &builder->processes.items[i]))
+            !builder_store_arguments(builder, &builder->processes.items[i]))
             return false;
     *finished = (struct finished_profile){ profile, builder->namer };
     builder->profile = NULL;
-    return true;
-}
-
-// One that has no sample in a file still holds its blocks, until a file tells of its end.
-static bool list_running_processes(struct builder *builder)
-{
-    for (size_t i = 0; i < builder->processes.count; i++) {
-        struct known_process *process = &builder->processes.items[i];
-        if (process->pid && !process->end_ns && !list_process(builder, process, NO_INDEX))
-            return false;
-    }
     return true;
 }
 
@@ -570,7 +374,7 @@ static bool cut_profile(struct builder *builder, const struct message *message)
     builder->late_allocation_count = 0;
     block_table_move_origin(&builder->blocks, duration_ns);
     return start_profile(builder) && start_run(builder, message->time_ns) &&
-           (!builder->options.has_allocations || list_running_processes(builder));
+           (!builder->options.has_allocations || builder_list_running_processes(builder));
 }
 
 static bool apply_message(struct builder *builder, const struct message *message,
@@ -599,7 +403,7 @@ static bool apply_message(struct builder *builder, const struct message *message
         return true;
     case MESSAGE_PROCESS_COMMAND:
     case MESSAGE_PROCESS_TITLE:
-        return change_arguments(builder, message);
+        return builder_change_arguments(builder, message);
     case MESSAGE_PROCESS_END:
         end_process(builder, &builder->processes.items[message->slot], message->time_ns);
         return true;
@@ -608,7 +412,7 @@ static bool apply_message(struct builder *builder, const struct message *message
     case MESSAGE_MAPPING:
         return add_mapping(builder, message);
     case MESSAGE_GENERATED_CODE:
-        return open_generated_code(builder, &builder->processes.items[message->slot]);
+        return builder_open_generated_code(builder, &builder->processes.items[message->slot]);
     case MESSAGE_CODE:
         return add_code(builder, message);
     case MESSAGE_JITDUMP:
@@ -623,7 +427,7 @@ static bool apply_message(struct builder *builder, const struct message *message
     case MESSAGE_SAMPLE:
         return add_sample(builder, message, batch);
     case MESSAGE_FREE:
-        return add_free(builder, message);
+        return builder_add_free(builder, message);
     case MESSAGE_LOST:
         builder->profile->info.lost += message->lost;
         return true;
@@ -651,29 +455,6 @@ static bool check_unlisted_code(struct builder *builder)
     return true;
 }
 
-static bool measure_resident(struct builder *builder)
-{
-    uint64_t now_ns = os_now_ns();
-    if (!builder->options.measures_resident || now_ns < builder->next_resident_ns)
-        return true;
-    uint64_t rest_ns = 0;
-    for (size_t i = 0; i < builder->processes.count; i++) {
-        struct known_process *process = &builder->processes.items[i];
-        if (process->index == NO_INDEX || process->end_ns)
-            continue;
-        rest_ns += REST_PER_RESIDENT_NS;
-        struct profile_resident entry = { profile_time(builder, now_ns),
-                                          os_resident_bytes(process->pid), process->index };
-        if (entry.bytes == 0 || entry.bytes == process->resident_bytes)
-            continue;
-        process->resident_bytes = entry.bytes;
-        if (!vector_append(&builder->profile->resident, entry))
-            return false;
-    }
-    builder->next_resident_ns = now_ns + rest_ns;
-    return true;
-}
-
 bool builder_apply(struct builder *builder, const struct batch *batch)
 {
     for (size_t i = 0; i < builder->processes.count; i++)
@@ -681,7 +462,7 @@ bool builder_apply(struct builder *builder, const struct batch *batch)
     for (size_t i = 0; i < batch->messages.count; i++)
         if (!apply_message(builder, &batch->messages.items[i], batch))
             return false;
-    return check_unlisted_code(builder) && measure_resident(builder);
+    return check_unlisted_code(builder) && builder_measure_resident(builder);
 }
 
 uint64_t builder_watch(struct builder *builder)
