@@ -21,6 +21,9 @@ for variable in ("DEBUGINFOD_URLS", "_NT_SYMBOL_PATH", "NO_COLOR", "DISPLAY", "W
 for variable in [name for name in os.environ if name.startswith(("OTEL_", "HOTSTACK_PUSH_"))]:
     del os.environ[variable]
 
+# The readers of symbols are tested without the cache. Its own tests give it a folder.
+os.environ["HOTSTACK_SYMBOL_CACHE_MB"] = "0"
+
 # Under nohup, or as a background job, every program that we start would inherit ignored signals.
 for number in signal.Signals:
     is_ending = number.name in ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM")

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "symbols/cache/cache.h"
 #include "symbols/symbolizer.h"
 
 static void print_frames(const struct resolved_address *resolved)
@@ -26,13 +27,16 @@ int main(int argc, char **argv)
     }
     static char output[1 << 16];
     setvbuf(stdout, output, _IOFBF, sizeof output);
-    struct symbolizer *symbolizer = symbolizer_new(image, NULL);
+    struct symbol_search search = { 0 };
+    symbol_cache_new(NULL, &search.cache);
+    struct symbolizer *symbolizer = symbolizer_new(image, &search);
     for (char text[64]; symbolizer && fgets(text, sizeof text, stdin);) {
         struct resolved_address resolved;
         symbolizer_resolve(symbolizer, strtoull(text, NULL, 16), &resolved);
         print_frames(&resolved);
     }
     symbolizer_free(symbolizer);
+    symbol_cache_free(search.cache);
     image_release(image);
     return symbolizer ? 0 : 2;
 }

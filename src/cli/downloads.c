@@ -8,6 +8,7 @@
 #include "os/process.h"
 #include "os/terminal.h"
 #include "report/units.h"
+#include "symbols/cache/cache.h"
 #include "symbols/servers/downloads.h"
 
 // A shorter wait is not worth a word.
@@ -17,6 +18,7 @@
 // Like the handling of Ctrl+C, which it shares in, this belongs to the whole program.
 static struct download_display {
     struct downloads *downloads;
+    struct symbol_cache *cache;
     bool is_quiet;
     bool afresh;
     bool is_waiting;
@@ -82,10 +84,15 @@ static bool on_wait(void *context, const struct download_progress *progress)
 struct symbol_search cli_symbol_search(const struct word_list *folders)
 {
     struct download_display *display = &program_display;
-    if (!display->downloads)
+    if (!display->downloads) {
         display->downloads =
             downloads_new(&(struct download_options){ on_wait, display, display->afresh });
-    return (struct symbol_search){ folders->words, folders->count, display->downloads };
+        hst_error err;
+        if (symbol_cache_new(&err, &display->cache) == HST_INVALID)
+            cli_note("%s, so the cache of names is off", err.message);
+    }
+    return (struct symbol_search){ folders->words, folders->count, display->downloads,
+                                   .cache = display->cache };
 }
 
 void cli_downloads_be_quiet(void)
@@ -136,6 +143,8 @@ static void report_trouble(void *context, const char *server, enum download_trou
 
 void cli_downloads_finish(void)
 {
+    symbol_cache_free(program_display.cache);
+    program_display.cache = NULL;
     struct download_display *display = &program_display;
     if (display->downloads && !display->is_quiet)
         downloads_visit_troubles(display->downloads, report_trouble, NULL);

@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "symbols/symbolizer.h"
 
-// A search of these --symbols folders, and of the servers.
+// A search of these --symbols folders, and of the servers, with the cache of names.
 struct symbol_search cli_symbol_search(const struct word_list *folders);
 
 void cli_downloads_be_quiet(void);

@@ -73,6 +73,11 @@ static uint64_t hash_contents(const struct image *image)
     return hash;
 }
 
+uint64_t file_watch_hash(const struct image *image)
+{
+    return image->watch && image->watch->hash ? image->watch->hash : hash_contents(image);
+}
+
 static struct bytes find_live_build_id(const struct image *image, struct bytes live)
 {
     const struct image_section *note = image_find_section(image, ".note.gnu.build-id");

@@ -24,6 +24,9 @@ void file_watch_close(struct image *image); // for image_release
 // It may lie ahead.
 uint64_t file_settled_ns(const struct os_file_identity *identity);
 
+// A hash of the headers and symbols, or of all of a small file, for an image with no build id.
+uint64_t file_watch_hash(const struct image *image);
+
 // Looks at the file, unless that has been done since `time_ns`. True if it was still the same then.
 bool file_watch_check(const struct image *image, uint64_t time_ns);
 

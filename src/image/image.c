@@ -5,6 +5,7 @@
 #include "image/elf.h"
 #include "image/file_watch.h"
 #include "image/readers.h"
+#include "os/clock.h"
 
 // Compressed data may expand to the allowance plus the ratio times its stored size.
 enum { EXPANSION_ALLOWANCE = 16 << 20, MAX_EXPANSION_RATIO = 64, MAX_EXPANDED_SIZE = INT32_MAX };
@@ -18,6 +19,7 @@ struct image *image_new(struct os_view *view, const char *path)
     if (!image)
         return NULL;
     atomic_init(&image->references, 1);
+    image->opened_ns = os_now_ns();
     image->view = os_view_retain(view);
     image->path = arena_copy_string(&image->arena, path);
     if (!image->path) {

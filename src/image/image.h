@@ -53,6 +53,7 @@ struct image {
 
     struct arena arena;
     struct os_mapping mapping; // zeroed for an image made from memory
+    uint64_t opened_ns;        // by os_now_ns
     struct buffer copy;
     struct file_watch *watch; // in `arena`; NULL unless the file may change while its code runs
     atomic_uint references;

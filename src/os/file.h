@@ -26,7 +26,7 @@ struct os_file_identity {
     uint64_t inode;
     uint64_t size;
     int64_t modified_ns; // since 1970
-    int64_t changed_ns;  // the same for any change to it, which no user can set; 0 on Windows
+    int64_t changed_ns;  // the same for any change to it, which only Windows lets a user set
 };
 
 // A regular file's contents, mapped. If the file is cut short meanwhile, the lost part reads as

@@ -275,7 +275,7 @@ static uint32_t find_kernel_frame(struct namer *namer, struct raw_frame raw)
         return index;
 
     if (namer->kernel_wanted)
-        namer->kernel_symbols = kernel_symbols_open_running();
+        namer->kernel_symbols = kernel_symbols_open_running(namer->search->cache);
     namer->kernel_wanted = false;
     if (kernel_symbols_resolve(namer->kernel_symbols, raw.link_addr, &namer->resolved))
         return add_lasting_frame(namer, raw);

@@ -23,6 +23,12 @@ struct debug_info {
     // One of the names of the functions that start at the address, or NULL past the last. It lasts
     // until the next call.
     const char *(*find_shared_name)(struct debug_info *info, uint64_t start_addr, size_t index);
+
+    // These may be NULL too. Without the first, no answer is cached.
+    // Adds the files that it reads to a key of the cache. False if they cannot be identified.
+    bool (*add_to_key)(struct debug_info *info, struct buffer *key);
+    // True once its answers may depend on more than that key, such as on further files.
+    bool (*has_left_key)(struct debug_info *info);
 };
 
 // Each keeps its own reference to the image, and gives NULL if it finds nothing that matches.

@@ -3,10 +3,11 @@
 
 #include "symbols/symbolizer.h"
 
-// Reads a file in the form of /proc/kallsyms, and `modules` beside it. NULL if the first is
-// unreadable or hides its addresses.
-struct kernel_symbols *kernel_symbols_open(const char *path);
-struct kernel_symbols *kernel_symbols_open_running(void); // the same for this machine's own list
+// Reads a file in the form of /proc/kallsyms, and the others of /proc beside it. NULL if the first
+// is unreadable or hides its addresses. `cache` may be NULL.
+struct kernel_symbols *kernel_symbols_open(const char *path, struct symbol_cache *cache);
+// The same for this machine's own list.
+struct kernel_symbols *kernel_symbols_open_running(struct symbol_cache *cache);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
 // Accepts NULL, which names nothing. True if the answer holds for ever: modules, BPF programs and

@@ -1,8 +1,12 @@
 // Joins what an image's symbols, debug information and unwind tables say about an address.
 #include "symbols/symbolizer.h"
 
+#include <errno.h>
+
 #include "base/text.h"
 #include "os/clock.h"
+#include "symbols/cache/answers.h"
+#include "symbols/cache/key.h"
 #include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle/demangle.h"
@@ -17,6 +21,9 @@
 // Checking the files costs as much as naming an address, so a burst of queries shares one check.
 #define FILE_CHECK_INTERVAL_NS NS_PER_MS
 
+// Smaller files are read as quickly as an entry of the cache is.
+enum { MIN_CACHED_SIZE = 128 << 10 };
+
 struct symbolizer {
     struct image *image;
     const struct symbol_search *search;
@@ -24,11 +31,12 @@ struct symbolizer {
     bool is_overwritten;
     bool sought_go_table;
     struct go_table go_table;
-    bool loaded;
+    bool sought_files;
     struct image *debug_file; // or the MiniDebugInfo; NULL if there is neither
     struct debug_info *debug_info;
     bool sought_pdb;
     struct debug_info *pdb;
+    bool has_read_symbols;
     struct symbol_table symbols;
     struct unwind_table *unwind;
     struct demangler demangler;
@@ -38,6 +46,11 @@ struct symbolizer {
     const char *debug_name;
     struct buffer stub_name;
     struct buffer stub_full_name;
+
+    struct answers *answers; // NULL if none are cached
+    bool adds_answers;
+    uint64_t latest_addr;
+    enum { FROM_NOWHERE, FROM_CACHE, FROM_FILES } latest_source; // of what `resolve` gave for it
 };
 
 struct symbolizer *symbolizer_new(struct image *image, const struct symbol_search *search)
@@ -51,10 +64,19 @@ struct symbolizer *symbolizer_new(struct image *image, const struct symbol_searc
     return symbolizer;
 }
 
+static bool is_overwritten_now(const struct symbolizer *symbolizer)
+{
+    return symbolizer->is_overwritten || image_was_overwritten(symbolizer->image) ||
+           (symbolizer->debug_file && image_was_overwritten(symbolizer->debug_file));
+}
+
 void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
+    if (symbolizer->answers && !is_overwritten_now(symbolizer))
+        answers_save(symbolizer->answers);
+    answers_free(symbolizer->answers);
     if (symbolizer->debug_info)
         symbolizer->debug_info->free(symbolizer->debug_info);
     if (symbolizer->pdb)
@@ -87,10 +109,49 @@ static struct debug_info *open_debug_info(struct symbolizer *symbolizer)
     return NULL;
 }
 
-static void load(struct symbolizer *symbolizer)
+static void seek_pdb(struct symbolizer *symbolizer)
 {
-    symbolizer->loaded = true;
+    if (symbolizer->sought_pdb || symbolizer->image->format != IMAGE_PE)
+        return;
+    symbolizer->sought_pdb = true;
+    symbolizer->adds_answers = false; // unless a key is made after this
+    symbolizer->pdb = pdb_open(symbolizer->image, symbolizer->search);
+}
+
+static bool make_key(struct symbolizer *symbolizer, struct buffer *key)
+{
+    const struct image *image = symbolizer->image;
+    const struct image *debug_file = symbolizer->debug_file;
+    if (!symbolizer->debug_info)
+        seek_pdb(symbolizer);
+    struct debug_info *info = symbolizer->debug_info ? symbolizer->debug_info : symbolizer->pdb;
+    bool is_small = image->bytes.size + (debug_file ? debug_file->bytes.size : 0) < MIN_CACHED_SIZE;
+    if (is_small && image->format == IMAGE_ELF)
+        return false;
+    buffer_add_string(key, "answers");
+    // MiniDebugInfo has no file of its own.
+    buffer_add_byte(key, debug_file != NULL);
+    return cache_key_add_image(key, image) &&
+           (!debug_file || !debug_file->mapping.bytes.size ||
+            cache_key_add_image(key, debug_file)) &&
+           (!info || (info->add_to_key && info->add_to_key(info, key)));
+}
+
+// The search is made in every run, since what it finds is part of the key.
+static void seek_files(struct symbolizer *symbolizer)
+{
+    symbolizer->sought_files = true;
     symbolizer->debug_info = open_debug_info(symbolizer);
+    struct buffer key = { 0 };
+    if (symbolizer->search->cache && make_key(symbolizer, &key))
+        symbolizer->answers = answers_open(symbolizer->search->cache, &key);
+    symbolizer->adds_answers = symbolizer->answers != NULL;
+    buffer_fini(&key);
+}
+
+static void read_symbols(struct symbolizer *symbolizer)
+{
+    symbolizer->has_read_symbols = true;
     symbol_table_add_image(&symbolizer->symbols, symbolizer->image);
     if (symbolizer->debug_file)
         symbol_table_add_image(&symbolizer->symbols, symbolizer->debug_file);
@@ -113,9 +174,7 @@ static bool ask_debug_info(struct symbolizer *symbolizer, uint64_t link_addr,
 {
     if (ask(symbolizer, symbolizer->debug_info, link_addr, resolved))
         return true;
-    if (!symbolizer->sought_pdb && symbolizer->image->format == IMAGE_PE)
-        symbolizer->pdb = pdb_open(symbolizer->image, symbolizer->search);
-    symbolizer->sought_pdb = true;
+    seek_pdb(symbolizer);
     return ask(symbolizer, symbolizer->pdb, link_addr, resolved);
 }
 
@@ -254,24 +313,19 @@ static bool is_overwritten(struct symbolizer *symbolizer)
     uint64_t now_ns = os_now_ns();
     if (!symbolizer->is_overwritten && now_ns >= symbolizer->next_check_ns) {
         symbolizer->next_check_ns = now_ns + FILE_CHECK_INTERVAL_NS;
-        symbolizer->is_overwritten =
-            image_was_overwritten(symbolizer->image) ||
-            (symbolizer->debug_file && image_was_overwritten(symbolizer->debug_file));
+        symbolizer->is_overwritten = is_overwritten_now(symbolizer);
     }
     return symbolizer->is_overwritten;
 }
 
-void symbolizer_resolve(struct symbolizer *symbolizer, uint64_t link_addr,
-                        struct resolved_address *resolved)
+static void resolve_from_files(struct symbolizer *symbolizer, uint64_t link_addr,
+                               struct resolved_address *resolved)
 {
-    resolved->count = 0;
-    resolved->function_addr = link_addr;
+    symbolizer->latest_source = FROM_FILES;
     symbolizer->answering_info = NULL;
     symbolizer->debug_name = NULL;
-    if (is_overwritten(symbolizer) || resolve_go(symbolizer, link_addr, resolved))
-        return;
-    if (!symbolizer->loaded)
-        load(symbolizer);
+    if (!symbolizer->has_read_symbols)
+        read_symbols(symbolizer);
     if (resolve_stub(symbolizer, link_addr, resolved))
         return;
     struct source_frame *outermost = &resolved->frames[0];
@@ -295,7 +349,7 @@ void symbolizer_resolve(struct symbolizer *symbolizer, uint64_t link_addr,
 static const struct folded_code *find_folded(struct symbolizer *symbolizer,
                                              const struct resolved_address *resolved)
 {
-    if (!resolved->count || !symbolizer->loaded)
+    if (!resolved->count)
         return NULL;
     struct folding_sources sources = {
         .image = symbolizer->image,
@@ -329,8 +383,8 @@ static const struct readable_name *find_called(struct symbolizer *symbolizer,
     return found;
 }
 
-bool symbolizer_unfold(struct symbolizer *symbolizer, const char *callee,
-                       struct resolved_address *resolved)
+static bool unfold(struct symbolizer *symbolizer, const char *callee,
+                   struct resolved_address *resolved)
 {
     const struct folded_code *code = find_folded(symbolizer, resolved);
     if (!code)
@@ -350,13 +404,119 @@ bool symbolizer_unfold(struct symbolizer *symbolizer, const char *callee,
     return true;
 }
 
-const char *symbolizer_callee(struct symbolizer *symbolizer, uint64_t call_addr)
+static const char *find_callee(struct symbolizer *symbolizer, uint64_t call_addr)
 {
     struct resolved_address caller;
-    symbolizer_resolve(symbolizer, call_addr, &caller);
+    resolve_from_files(symbolizer, call_addr, &caller);
     struct debug_info *info = symbolizer->answering_info;
     // The calls in folded code are described for one of its functions only.
     if (!symbolizer->debug_name || !info || !info->find_callee || find_folded(symbolizer, &caller))
         return NULL;
     return info->find_callee(info, call_addr);
+}
+
+// An answer with no frames says that the code is not folded, or that the callee is not known.
+static void work_out(struct symbolizer *symbolizer, struct question question,
+                     struct resolved_address *answer)
+{
+    if (question.kind == QUESTION_CALLEE) {
+        answer->frames[0] =
+            (struct source_frame){ .name = find_callee(symbolizer, question.link_addr) };
+        answer->count = answer->frames[0].name != NULL;
+        return;
+    }
+    if (question.kind == QUESTION_RESOLVE || symbolizer->latest_source == FROM_CACHE)
+        resolve_from_files(symbolizer, question.link_addr, answer);
+    if (question.kind == QUESTION_UNFOLD && !unfold(symbolizer, question.callee, answer))
+        answer->count = 0;
+}
+
+// Whether a later run that has the same key could give a better answer than the latest.
+static bool may_be_bettered(struct symbolizer *symbolizer)
+{
+    struct debug_info *info = symbolizer->debug_info;
+    return errno == ENOMEM || demangler_lacks_library(&symbolizer->demangler) ||
+           (info && info->has_left_key && info->has_left_key(info));
+}
+
+static void answer_question(struct symbolizer *symbolizer, struct question question,
+                            struct resolved_address *answer)
+{
+    if (!symbolizer->adds_answers) {
+        work_out(symbolizer, question, answer);
+        return;
+    }
+    uint64_t start_ns = os_now_ns();
+    errno = 0;
+    work_out(symbolizer, question, answer);
+    symbolizer->adds_answers &= !may_be_bettered(symbolizer);
+    if (symbolizer->adds_answers)
+        answers_add(symbolizer->answers, question, answer, os_now_ns() - start_ns);
+}
+
+static bool recall(struct symbolizer *symbolizer, struct question question,
+                   struct resolved_address *answer)
+{
+    return symbolizer->answers && answers_find(symbolizer->answers, question, answer);
+}
+
+// Gives the answer, and false, if symbols and debug information have no part in it.
+static bool needs_files(struct symbolizer *symbolizer, uint64_t link_addr,
+                        struct resolved_address *resolved)
+{
+    resolved->count = 0;
+    resolved->function_addr = link_addr;
+    symbolizer->latest_addr = link_addr;
+    symbolizer->latest_source = FROM_NOWHERE;
+    if (is_overwritten(symbolizer) || resolve_go(symbolizer, link_addr, resolved))
+        return false;
+    if (!symbolizer->sought_files)
+        seek_files(symbolizer);
+    return true;
+}
+
+void symbolizer_resolve(struct symbolizer *symbolizer, uint64_t link_addr,
+                        struct resolved_address *resolved)
+{
+    struct question question = { QUESTION_RESOLVE, link_addr };
+    if (!needs_files(symbolizer, link_addr, resolved))
+        return;
+    if (recall(symbolizer, question, resolved))
+        symbolizer->latest_source = FROM_CACHE;
+    else
+        answer_question(symbolizer, question, resolved);
+}
+
+static void copy_answer(const struct resolved_address *from, struct resolved_address *to)
+{
+    memcpy(to->frames, from->frames, from->count * sizeof *from->frames);
+    to->count = from->count;
+    to->function_addr = from->function_addr;
+}
+
+bool symbolizer_unfold(struct symbolizer *symbolizer, const char *callee,
+                       struct resolved_address *resolved)
+{
+    struct question question = { QUESTION_UNFOLD, symbolizer->latest_addr, callee };
+    struct resolved_address unfolded;
+    if (!resolved->count || symbolizer->latest_source == FROM_NOWHERE)
+        return false;
+    if (!recall(symbolizer, question, &unfolded)) {
+        copy_answer(resolved, &unfolded);
+        answer_question(symbolizer, question, &unfolded);
+    }
+    if (unfolded.count)
+        copy_answer(&unfolded, resolved);
+    return unfolded.count > 0;
+}
+
+const char *symbolizer_callee(struct symbolizer *symbolizer, uint64_t call_addr)
+{
+    struct question question = { QUESTION_CALLEE, call_addr };
+    struct resolved_address callee;
+    if (!needs_files(symbolizer, call_addr, &callee))
+        return NULL;
+    if (!recall(symbolizer, question, &callee))
+        answer_question(symbolizer, question, &callee);
+    return callee.count ? callee.frames[0].name : NULL;
 }

@@ -11,6 +11,7 @@ struct symbol_search {
     bool never_waits;            // for a download; a later symbolizer will find the file
     // How long Spotlight has taken so far, for all images; NULL not to ask it.
     uint64_t *spotlight_spent_ns;
+    struct symbol_cache *cache; // NULL to keep nothing between runs
 };
 
 // One function at an address: the real one, or one inlined into it.

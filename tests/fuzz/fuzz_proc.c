@@ -33,7 +33,7 @@ static void read_as_file(int fd)
 
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    struct kernel_symbols *symbols = kernel_symbols_open(path);
+    struct kernel_symbols *symbols = kernel_symbols_open(path, NULL);
     struct resolved_address resolved;
     for (uint64_t offset = 0; offset < 0x400; offset += 0x40) {
         uint64_t runtime_addr = UINT64_C(0xffffffff81000000) + offset;

@@ -5,9 +5,11 @@
 //     name_addresses --kernel KALLSYMS
 //
 // Without --unfold, code that several functions share goes under one of them, as in other tools.
+// The cache of names is used only if the environment sets its size.
 #include <stdio.h>
 
 #include "base/json.h"
+#include "symbols/cache/cache.h"
 #include "symbols/kernel.h"
 #include "symbols/servers/downloads.h"
 #include "symbols/symbolizer.h"
@@ -49,10 +51,10 @@ static void answer_input(struct symbolizer *symbolizer, struct kernel_symbols *k
     buffer_fini(&line);
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv, struct symbol_cache *cache)
 {
     if (argc == 3 && strcmp(argv[1], "--kernel") == 0) {
-        struct kernel_symbols *kernel = kernel_symbols_open(argv[2]);
+        struct kernel_symbols *kernel = kernel_symbols_open(argv[2], cache);
         answer_input(NULL, kernel, false);
         kernel_symbols_free(kernel);
         return 0;
@@ -67,7 +69,7 @@ int main(int argc, char **argv)
                 err.message);
         return 2;
     }
-    struct symbol_search search = { (const char *const *)argv + 2, (size_t)argc - 2 };
+    struct symbol_search search = { (const char *const *)argv + 2, (size_t)argc - 2, .cache = cache };
     search.downloads = downloads_new(&(struct download_options){ 0 });
     struct symbolizer *symbolizer = symbolizer_new(image, &search);
     if (symbolizer)
@@ -76,4 +78,14 @@ int main(int argc, char **argv)
     downloads_free(search.downloads);
     image_release(image);
     return symbolizer ? 0 : 2;
+}
+
+int main(int argc, char **argv)
+{
+    struct symbol_cache *cache = NULL;
+    if (getenv(SYMBOL_CACHE_VARIABLE))
+        symbol_cache_new(NULL, &cache);
+    int status = run(argc, argv, cache);
+    symbol_cache_free(cache);
+    return status;
 }

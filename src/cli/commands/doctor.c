@@ -11,7 +11,9 @@
 #include "formats/page/assets.h"
 #include "os/terminal.h"
 #include "record/source_choice.h"
+#include "report/units.h"
 #include "runtimes/runtime.h"
+#include "symbols/cache/cache.h"
 
 enum { INDENT = 2, LABEL_COLUMNS = 14, NARROWEST_COLUMNS = 40 };
 
@@ -146,6 +148,24 @@ static void report_libraries(void)
         doctor_line("the viewer", "not built in for want of esbuild, so no page can be written");
 }
 
+static void report_cache(void)
+{
+    struct symbol_cache *cache;
+    struct symbol_cache_usage usage;
+    hst_error reason;
+    print_heading("Cache of names", "");
+    if (symbol_cache_new(&reason, &cache) == HST_OK &&
+        symbol_cache_measure(cache, &reason, &usage) == HST_OK) {
+        doctor_line("folder", "%s", usage.path);
+        doctor_line("size", "%s of %s%s", figure_bytes(usage.size).text,
+                    figure_bytes(usage.size_limit).text,
+                    usage.is_disk_full ? "; the disk is nearly full, so nothing is added" : "");
+    } else {
+        doctor_line("off", "%s", reason.message);
+    }
+    symbol_cache_free(cache);
+}
+
 static int run_self_tests(const struct source_type *only)
 {
     unsigned failures = 0;
@@ -187,6 +207,7 @@ static int run(int argc, char **argv)
     bool can_record = report_sources();
     report_runtimes();
     report_libraries();
+    report_cache();
     fflush(stdout);
     if (!can_record)
         return cli_error("no source works here, so nothing can be recorded; the reasons are above");

@@ -4,10 +4,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "os/linux/kernel_abi.h"
 #include "os/process.h"
 
 const char *os_name(void)
@@ -23,6 +26,20 @@ bool os_executable_path(struct buffer *out)
         return false;
     buffer_add(out, path, (size_t)length);
     return !out->failed;
+}
+
+bool os_may_read_more_than_user(void)
+{
+    if (!getauxval(AT_SECURE))
+        return false;
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
+    if (getuid() != geteuid() || getgid() != getegid() || syscall(SYS_capget, &header, data) != 0)
+        return true;
+    uint64_t held = (uint64_t)data[1].effective << 32 | data[0].effective;
+    uint64_t for_sampling =
+        UINT64_C(1) << CAP_BPF | UINT64_C(1) << CAP_PERFMON | UINT64_C(1) << CAP_SYSLOG;
+    return geteuid() != 0 && (held & ~for_sampling);
 }
 
 int64_t os_modified_ns(const struct stat *status)

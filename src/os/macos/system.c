@@ -22,6 +22,11 @@ bool os_executable_path(struct buffer *out)
     return _NSGetExecutablePath(path, &size) == 0 && os_path_absolute(path, out);
 }
 
+bool os_may_read_more_than_user(void)
+{
+    return getuid() != geteuid() || getgid() != getegid();
+}
+
 int64_t os_modified_ns(const struct stat *status)
 {
     // A file's owner can set any time at all, so this may wrap.

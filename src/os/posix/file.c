@@ -81,14 +81,18 @@ bool os_file_identify(struct os_view *view, const char *path, struct os_file_ide
     return true;
 }
 
-int os_file_hold(struct os_view *view, const char *path)
+bool os_may_hold_descriptor(int fd)
 {
     enum { USABLE_FRACTION = 4 }; // of the limit on descriptors
-    struct stat status;
     struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / USABLE_FRACTION;
+}
+
+int os_file_hold(struct os_view *view, const char *path)
+{
+    struct stat status;
     int fd = os_view_open_regular(view, path, &status);
-    if (fd >= 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-        (rlim_t)fd < limit.rlim_cur / USABLE_FRACTION)
+    if (fd >= 0 && os_may_hold_descriptor(fd))
         return fd;
     os_file_let_go(fd);
     return OS_NOT_HELD;

@@ -9,6 +9,12 @@
 // EISDIR or ENODEV, without blocking. Gives a descriptor that no child inherits, or -1 with errno.
 int os_view_open_regular(struct os_view *view, const char *path, struct stat *status);
 
+// False if descriptors are too scarce to keep this one open for what we can do without.
+bool os_may_hold_descriptor(int fd);
+
+// True if the program was given rights over files or processes that its user lacks.
+bool os_may_read_more_than_user(void);
+
 int64_t os_modified_ns(const struct stat *status);
 int64_t os_changed_ns(const struct stat *status);
 

@@ -60,6 +60,13 @@ static HANDLE open_regular(const char *path, struct os_file_identity *identity)
         .size = (uint64_t)facts.nFileSizeHigh << 32 | facts.nFileSizeLow,
         .modified_ns = win32_unix_time_ns(facts.ftLastWriteTime),
     };
+    // FAT keeps no time of change.
+    FILE_BASIC_INFO times;
+    identity->changed_ns = identity->modified_ns;
+    if (GetFileInformationByHandleEx(file, FileBasicInfo, &times, sizeof times) &&
+        times.ChangeTime.QuadPart)
+        identity->changed_ns = win32_unix_time_ns(
+            (FILETIME){ times.ChangeTime.LowPart, (DWORD)times.ChangeTime.HighPart });
     return file;
 }
 

@@ -79,6 +79,12 @@ struct readable_name demangle_stem(struct demangler *demangler, const char *name
     return demangler->names.items[index];
 }
 
+bool demangler_lacks_library(const struct demangler *demangler)
+{
+    return (demangler->system && system_demangler_lacks_library(demangler->system)) ||
+           (demangler->swift.has_tried && !demangler->swift.library);
+}
+
 void demangler_fini(struct demangler *demangler)
 {
     string_pool_fini(&demangler->stems);

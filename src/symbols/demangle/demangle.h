@@ -32,4 +32,7 @@ struct readable_name demangle(struct demangler *demangler, const char *name);
 struct readable_name demangle_stem(struct demangler *demangler, const char *name, size_t length);
 void demangler_fini(struct demangler *demangler);
 
+// True once a name has stayed mangled for want of a library.
+bool demangler_lacks_library(const struct demangler *demangler);
+
 bool name_is_mangled(const char *name);

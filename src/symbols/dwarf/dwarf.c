@@ -1,4 +1,5 @@
 // Finds the unit that covers an address, and asks it for the functions and the line there.
+#include "symbols/cache/key.h"
 #include "symbols/debug_info.h"
 #include "symbols/dwarf/definitions.h"
 #include "symbols/dwarf/functions.h"
@@ -47,7 +48,7 @@ static void read_listed_unit(struct dwarf *dwarf, struct cursor *c, size_t start
 static void cover_listed_units(struct dwarf *dwarf)
 {
     struct dwarf_section *section = &dwarf->file->sections[DEBUG_ARANGES];
-    section_expand(section, section->size);
+    section_load(section, 0, section->size);
     for (size_t offset = 0; offset < section->size;) {
         uint8_t offset_size;
         struct cursor c = section_table(section, offset, &offset_size);
@@ -75,7 +76,7 @@ static void cover_other_units(struct dwarf *dwarf)
     for (size_t i = 0; i < dwarf->unit_offsets.count; i++)
         map_put(&listed, dwarf->unit_offsets.items[i], 0);
     struct dwarf_section *section = &dwarf->file->sections[DEBUG_INFO];
-    section_expand(section, section->size);
+    section_load(section, 0, section->size);
     size_t offset = 0;
     do {
         if (map_get(&listed, offset) == NO_INDEX)
@@ -172,6 +173,22 @@ static enum definition find_definition(struct debug_info *info, uint64_t link_ad
     return dwarf->has_all_definitions ? DEFINITION_ABSENT : DEFINITION_UNKNOWN;
 }
 
+static bool add_to_key(struct debug_info *info, struct buffer *key)
+{
+    struct dwarf_file *file = ((struct dwarf *)info)->file;
+    if (!cache_key_add_image(key, file->image))
+        return false;
+    const struct dwarf_file *supplement = dwarf_file_supplement(file);
+    return !supplement || cache_key_add_image(key, supplement->image);
+}
+
+static bool has_left_key(struct debug_info *info)
+{
+    const struct dwarf_file *file = ((struct dwarf *)info)->file;
+    return file->sought_split_units || file->budget <= 0 ||
+           (file->supplement && file->supplement->budget <= 0);
+}
+
 static void dwarf_free(struct debug_info *info)
 {
     struct dwarf *dwarf = (struct dwarf *)info;
@@ -197,6 +214,8 @@ struct debug_info *dwarf_open_separate(const struct image *program, struct image
         .free = dwarf_free,
         .find_callee = find_callee,
         .find_definition = find_definition,
+        .add_to_key = add_to_key,
+        .has_left_key = has_left_key,
     };
     dwarf->file = file;
     return &dwarf->info;

@@ -73,8 +73,9 @@ struct dwarf_file *dwarf_file_new(struct image *image, const struct symbol_searc
     file->search = search;
     file->role = role;
     file->budget = BASE_BUDGET;
+    struct symbol_cache *cache = search ? search->cache : NULL;
     for (size_t id = 0; id < DEBUG_SECTION_COUNT; id++) {
-        section_init(&file->sections[id], image, find_section(file, id));
+        section_init(&file->sections[id], image, find_section(file, id), cache);
         file->budget += (int64_t)file->sections[id].size * BUDGET_PER_BYTE;
     }
     find_code(file);

@@ -51,6 +51,7 @@ struct dwarf_file {
 
     bool sought_supplement;
     struct dwarf_file *supplement;
+    bool sought_split_units;
     struct dwarf_file *package;
 };
 

@@ -2,37 +2,31 @@
 // and expanding those whole would cost more than all the rest of the work.
 #include "symbols/dwarf/section.h"
 
-#ifdef HAVE_ISAL
-#include <isa-l/igzip_lib.h>
-#else
-#define ZLIB_CONST
-#include <zlib.h>
-#endif
-#ifdef HAVE_ZSTD
-#include <zstd.h>
-#endif
+#include "symbols/cache/entry.h"
+#include "symbols/dwarf/cached_section.h"
+#include "symbols/dwarf/expander.h"
 
 enum {
     EXPANSION_STEP = 32 << 10,
     MAX_STRING_SIZE = 256 << 10,
     MIN_FORGOTTEN_SIZE = 256 << 10,
-    ZLIB_HEADER_SIZE = 2,
 };
 
 #define DWARF64_ESCAPE 0xffffffffU
 
 struct expansion {
-    enum section_encoding encoding;
-    struct bytes input;
-    size_t input_offset;
+    const struct image *image;
+    const struct image_section *source;
+    struct symbol_cache *cache;
     uint8_t *output;
+    struct cached_section *cached; // while it is not NULL, `output` has gaps
+    size_t furthest_offset;        // that has been read through it
+    struct expander expander;
     bool ended; // at the end of the data, or at damage
-    void *inflater;
-    void *zstd;
 };
 
 void section_init(struct dwarf_section *section, const struct image *image,
-                  const struct image_section *source)
+                  const struct image_section *source, struct symbol_cache *cache)
 {
     *section = (struct dwarf_section){ .is_mapped = image->mapping.bytes.data != NULL };
     if (!source)
@@ -49,131 +43,88 @@ void section_init(struct dwarf_section *section, const struct image *image,
     section->expansion = calloc(1, sizeof *section->expansion);
     if (!section->expansion)
         return;
-    section->expansion->encoding = source->encoding;
-    section->expansion->input = source->stored;
+    *section->expansion = (struct expansion){
+        .image = image,
+        .source = source,
+        .cache = cache,
+        .expander = { source->encoding, source->stored },
+    };
     section->size = (size_t)source->size;
-}
-
-static void end_expansion(struct expansion *expansion)
-{
-#ifndef HAVE_ISAL
-    inflateEnd(expansion->inflater);
-#endif
-    free(expansion->inflater);
-#ifdef HAVE_ZSTD
-    ZSTD_freeDStream(expansion->zstd);
-#endif
-    expansion->inflater = NULL;
-    expansion->zstd = NULL;
-    expansion->ended = true;
 }
 
 void section_fini(struct dwarf_section *section)
 {
     if (section->expansion) {
-        end_expansion(section->expansion);
+        cached_section_close(section->expansion->cached);
+        expander_rewind(&section->expansion->expander);
         free(section->expansion->output);
         free(section->expansion);
     }
     *section = (struct dwarf_section){ 0 };
 }
 
-// Each expander fills the output from `done` towards `wanted`, and gives how far it is now filled.
-// A checksum is not read: it comes at the end, long after the bytes are used.
-
-#ifdef HAVE_ISAL
-// About three times as fast as zlib.
-static size_t expand_zlib(struct expansion *expansion, size_t done, size_t wanted)
-{
-    if (!expansion->inflater) {
-        expansion->inflater = calloc(1, sizeof(struct inflate_state));
-        if (!expansion->inflater || expansion->input.size < ZLIB_HEADER_SIZE)
-            return done;
-        isal_inflate_init(expansion->inflater);
-        expansion->input_offset = ZLIB_HEADER_SIZE;
-    }
-    struct inflate_state *stream = expansion->inflater;
-    stream->next_in = (uint8_t *)expansion->input.data + expansion->input_offset;
-    stream->avail_in = (uint32_t)(expansion->input.size - expansion->input_offset);
-    stream->next_out = expansion->output + done;
-    stream->avail_out = (uint32_t)(wanted - done);
-    if (isal_inflate(stream) != ISAL_DECOMP_OK)
-        return done;
-    expansion->input_offset = expansion->input.size - stream->avail_in;
-    return wanted - stream->avail_out;
-}
-#else
-static size_t expand_zlib(struct expansion *expansion, size_t done, size_t wanted)
-{
-    if (!expansion->inflater) {
-        expansion->inflater = calloc(1, sizeof(z_stream));
-        if (!expansion->inflater || inflateInit(expansion->inflater) != Z_OK)
-            return done;
-        inflateValidate(expansion->inflater, 0);
-    }
-    z_stream *stream = expansion->inflater;
-    stream->next_in = expansion->input.data + expansion->input_offset;
-    stream->avail_in = (uInt)(expansion->input.size - expansion->input_offset);
-    stream->next_out = expansion->output + done;
-    stream->avail_out = (uInt)(wanted - done);
-    inflate(stream, Z_SYNC_FLUSH);
-    expansion->input_offset = expansion->input.size - stream->avail_in;
-    return wanted - stream->avail_out;
-}
-#endif
-
-#ifdef HAVE_ZSTD
-static size_t expand_zstd(struct expansion *expansion, size_t done, size_t wanted)
-{
-    if (!expansion->zstd)
-        expansion->zstd = ZSTD_createDStream();
-    ZSTD_inBuffer in = { expansion->input.data, expansion->input.size, expansion->input_offset };
-    ZSTD_outBuffer out = { expansion->output, wanted, done };
-    while (expansion->zstd && out.pos < wanted) {
-        size_t progress = in.pos + out.pos;
-        if (ZSTD_isError(ZSTD_decompressStream(expansion->zstd, &out, &in)) ||
-            in.pos + out.pos == progress)
-            break;
-    }
-    expansion->input_offset = in.pos;
-    return out.pos;
-}
-#else
-static size_t expand_zstd(struct expansion *expansion, size_t done, size_t wanted)
-{
-    (void)expansion, (void)wanted;
-    return done;
-}
-#endif
-
-void section_expand(struct dwarf_section *section, uint64_t size)
+static void expand_in_memory(struct dwarf_section *section, size_t size)
 {
     struct expansion *expansion = section->expansion;
-    if (!expansion || expansion->ended || size <= section->ready.size)
+    struct expander *expander = &expansion->expander;
+    size_t done = section->ready.size;
+    if (expansion->ended || size <= done)
         return;
-    // Pages that are never written cost nothing. The extra byte ends any string.
-    if (!expansion->output)
-        expansion->output = calloc(section->size + 1, 1);
-    if (!expansion->output)
-        return;
-    bool is_near_end = size >= section->size || section->size - size < EXPANSION_STEP;
-    size_t wanted = is_near_end ? section->size : (size_t)size + EXPANSION_STEP;
-    size_t input_start = expansion->input_offset;
-    size_t done = expansion->encoding == SECTION_ZSTD
-                      ? expand_zstd(expansion, section->ready.size, wanted)
-                      : expand_zlib(expansion, section->ready.size, wanted);
+    size_t wanted = section->size - size < EXPANSION_STEP ? section->size : size + EXPANSION_STEP;
+    size_t input_start = expander->input_offset;
+    done += expander_read(expander, wanted - done, expansion->output + done);
     section->ready = (struct bytes){ expansion->output, done };
-    if (done < wanted || done == section->size)
-        end_expansion(expansion);
-    if (section->is_mapped && expansion->input_offset - input_start >= EXPANSION_STEP)
-        os_file_forget(bytes_slice(expansion->input, 0, expansion->input_offset));
+    if (section->is_mapped && expander->input_offset - input_start >= EXPANSION_STEP)
+        os_file_forget(bytes_slice(expander->input, 0, expander->input_offset));
+    expansion->ended = done < wanted || done == section->size;
+    if (expansion->ended)
+        expander_rewind(expander);
+}
+
+// If the cache fails, what was read through it stays in place, and is expanded again.
+static bool read_cached(struct dwarf_section *section, size_t offset, size_t end_offset)
+{
+    struct expansion *expansion = section->expansion;
+    if (cached_section_read(expansion->cached, offset, end_offset - offset, expansion->output)) {
+        if (end_offset > expansion->furthest_offset)
+            expansion->furthest_offset = end_offset;
+        section->ready = (struct bytes){ expansion->output, expansion->furthest_offset };
+        return true;
+    }
+    cached_section_close(expansion->cached);
+    expansion->cached = NULL;
+    section->ready.size = 0;
+    expand_in_memory(section, expansion->furthest_offset);
+    return false;
+}
+
+struct bytes section_load(struct dwarf_section *section, uint64_t offset, uint64_t size)
+{
+    struct expansion *expansion = section->expansion;
+    if (!expansion || offset > section->size)
+        return section->ready;
+    if (!expansion->output) {
+        // Pages that are never written cost nothing. The extra byte ends any string.
+        expansion->output = calloc(section->size + 1, 1);
+        if (!expansion->output)
+            return section->ready;
+        expansion->cached =
+            cached_section_open(expansion->cache, expansion->image, expansion->source);
+    }
+    size_t end_offset = size < section->size - offset ? (size_t)(offset + size) : section->size;
+    if (expansion->cached) {
+        size_t block_end = end_offset + -end_offset % CACHE_BLOCK_SIZE;
+        block_end = block_end < section->size ? block_end : section->size;
+        if (read_cached(section, (size_t)offset, block_end))
+            return bytes_slice(section->ready, 0, block_end);
+    }
+    expand_in_memory(section, end_offset);
+    return section->ready;
 }
 
 struct cursor section_cursor(struct dwarf_section *section, uint64_t offset, uint64_t size)
 {
-    if (offset <= section->size)
-        section_expand(section, size > section->size ? section->size : offset + size);
-    return cursor_at(section->ready, offset);
+    return cursor_at(section_load(section, offset, size), offset);
 }
 
 struct cursor section_table(struct dwarf_section *section, uint64_t offset, uint8_t *offset_size)

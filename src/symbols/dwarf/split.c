@@ -123,6 +123,7 @@ static bool holds_body(void *context, struct image *candidate)
 static void seek_body(struct dwarf_unit *unit, const struct entry *root)
 {
     struct dwarf_file *file = unit->file;
+    file->sought_split_units = true;
     struct dwarf_unit *body = file->package ? find_in_package(file->package, unit) : NULL;
     if (body) {
         unit->body = body;

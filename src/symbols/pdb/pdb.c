@@ -3,6 +3,7 @@
 #include "symbols/pdb/pdb.h"
 
 #include "image/pe.h"
+#include "symbols/cache/key.h"
 #include "symbols/extent.h"
 #include "symbols/pdb/module.h"
 
@@ -185,6 +186,12 @@ static const char *find_shared_name(struct debug_info *info, uint64_t link_addr,
     return symbol->start_addr == start_addr ? public_name(pdb, symbol) : NULL;
 }
 
+static bool add_to_key(struct debug_info *info, struct buffer *key)
+{
+    const struct pdb *pdb = (struct pdb *)info;
+    return cache_key_add_file(key, &pdb->context.file.mapping, pdb->image->opened_ns);
+}
+
 static void pdb_free(struct debug_info *info)
 {
     struct pdb *pdb = (struct pdb *)info;
@@ -214,6 +221,7 @@ struct debug_info *pdb_info_of_file(struct image *image, struct pdb_file *file)
         .resolve = resolve,
         .free = pdb_free,
         .find_shared_name = find_shared_name,
+        .add_to_key = add_to_key,
     };
     pdb->image = image_retain(image);
     pdb->context = (struct pdb_context){ .file = *file };

@@ -53,6 +53,11 @@ void system_demangler_free(struct system_demangler *demangler)
     free(demangler);
 }
 
+bool system_demangler_lacks_library(const struct system_demangler *demangler)
+{
+    return !demangler->demangle;
+}
+
 bool system_demangle(struct system_demangler *demangler, const char *name, struct buffer *out)
 {
     int status;

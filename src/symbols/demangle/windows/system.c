@@ -31,6 +31,11 @@ void system_demangler_free(struct system_demangler *demangler)
     free(demangler);
 }
 
+bool system_demangler_lacks_library(const struct system_demangler *demangler)
+{
+    return demangler->tried_dbghelp && !demangler->undecorate;
+}
+
 static bool demangle_msvc(struct system_demangler *demangler, const char *name, struct buffer *out)
 {
     if (!demangler->tried_dbghelp) {
