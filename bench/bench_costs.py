@@ -44,7 +44,8 @@ def one_round(profiler: Profiler, folder: Path, with_size: bool) -> dict[str, fl
 
 def main() -> None:
     sources = ["bpf", "perf"] if os.geteuid() == 0 else ["perf"]
-    ours = {f"hotstack, {source} source": profilers.hotstack(source) for source in sources}
+    ours = {f"{source} source, {cache} cache": profilers.hotstack(source, cache == "cold")
+            for source in sources for cache in ("cold", "warm")}
     contestants: dict[str, Profiler] = {**ours, "samply": profilers.samply, "perf": profilers.perf}
     results: dict[tuple[str, str], list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as name:
@@ -52,6 +53,7 @@ def main() -> None:
         for program in ("pauses", "relay"):
             measure(["gcc", "-O2", "-g", "-pthread", f"-I{PROGRAMS}", OWN_PROGRAMS / f"{program}.c",
                      "-o", program], folder)
+        one_round(ours["perf source, warm cache"], folder, True)  # to warm it
         # They take turns, so that a change in the machine's mood hits them alike.
         for number in range(ROUNDS):
             for contestant, profiler in contestants.items():

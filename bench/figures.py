@@ -45,6 +45,12 @@ def measure(command: Command, folder: Path | None = None, stdin: Path | None = N
                      out.read().decode(errors="replace"))
 
 
+def with_cache(folder: Path | None) -> Command:
+    """Goes before a command, to keep its cache of names in this folder, or to turn that off."""
+    size = "500" if folder else "0"
+    return ["env", f"XDG_CACHE_HOME={folder or ''}", f"HOTSTACK_SYMBOL_CACHE_MB={size}"]
+
+
 def conda_prefix(name: str, *packages: str) -> Path:
     """The folder that holds these conda-forge packages."""
     command: Command = [ROOT / "scripts/conda-prefix", name, *packages]

@@ -3,11 +3,12 @@
 import gzip
 import json
 import os
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from figures import HOTSTACK, Command, Usage, conda_prefix, measure
+from figures import HOTSTACK, Command, Usage, conda_prefix, measure, with_cache
 
 PARANOIA = "/proc/sys/kernel/perf_event_paranoid"
 
@@ -40,10 +41,14 @@ class Outcome:
 Profiler = Callable[[Command, int, Path], Outcome]
 
 
-def hotstack(source: str) -> Profiler:
+def hotstack(source: str, is_cold: bool = False) -> Profiler:
+    """Its cache of names lies in the run's folder, and is emptied first if it is to be cold."""
     def profile(command: Command, rate_hz: int, folder: Path) -> Outcome:
-        steps = [measure([HOTSTACK, "record", "--quiet", "--source", source, "--rate", str(rate_hz),
-                          "--", *command], folder),
+        cache = folder / ("cold-cache" if is_cold else "warm-cache")
+        if is_cold:
+            shutil.rmtree(cache, ignore_errors=True)
+        steps = [measure([*with_cache(cache), HOTSTACK, "record", "--quiet", "--source", source,
+                          "--rate", str(rate_hz), "--", *command], folder),
                  measure([HOTSTACK, "export", "--format", "folded"], folder)]
         samples = sum(int(line.rsplit(" ", 1)[1]) for line in steps[1].stdout.splitlines())
         return Outcome(steps, samples, (folder / "profile.hst").stat().st_size)

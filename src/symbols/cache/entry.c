@@ -21,7 +21,8 @@
 enum {
     CHECKSUM_SIZE = sizeof(uint32_t),
     STORED_BLOCK_SIZE = CACHE_BLOCK_SIZE + CHECKSUM_SIZE,
-    WRITE_SIZE = 16 * STORED_BLOCK_SIZE,
+    // Linux takes large pages for a write that is aligned to this, which halves its cost.
+    WRITE_SIZE = 128 << 10,
     MAX_HEADER_SIZE = 1024,
 };
 
@@ -128,7 +129,8 @@ struct cache_entry *cache_entry_create(struct symbol_cache *cache, const struct 
     struct cache_entry *entry =
         symbol_cache_reserve(cache) ? open_file(cache, key, OS_PRIVATE_CREATE) : NULL;
     if (entry) {
-        entry->written_size = entry->header.size;
+        // Until the commit, its checksum is wrong.
+        buffer_add(&entry->unwritten, entry->header.data, entry->header.size);
         entry->reserved_size = CACHE_RESERVATION_SIZE;
     }
     return entry;
@@ -216,19 +218,22 @@ struct cursor cache_entry_cursor(struct cache_entry *entry, uint64_t offset, uin
     return cursor_over((struct bytes){ entry->copy + offset, (size_t)size });
 }
 
-static void write_blocks(struct cache_entry *entry)
+static void write_up_to(struct cache_entry *entry, uint64_t end_off)
 {
-    uint64_t end_off = entry->written_size + entry->unwritten.size;
-    entry->has_failed |= entry->unwritten.failed || end_off > symbol_cache_entry_limit(entry->cache);
+    struct buffer *out = &entry->unwritten;
+    size_t size = (size_t)(end_off - entry->written_size);
+    entry->has_failed |= out->failed || end_off > symbol_cache_entry_limit(entry->cache);
     while (!entry->has_failed && entry->reserved_size < end_off) {
         entry->has_failed = !symbol_cache_reserve(entry->cache);
         entry->reserved_size += CACHE_RESERVATION_SIZE;
     }
-    if (!entry->has_failed)
-        entry->has_failed = !os_private_file_write(&entry->file, entry->written_size,
-                                                   buffer_bytes(&entry->unwritten));
+    if (entry->has_failed)
+        return;
+    entry->has_failed =
+        !os_private_file_write(&entry->file, entry->written_size, (struct bytes){ out->data, size });
     entry->written_size = end_off;
-    entry->unwritten.size = 0;
+    out->size -= size;
+    memmove(out->data, out->data + size, out->size);
 }
 
 static void end_block(struct cache_entry *entry, size_t size)
@@ -248,10 +253,13 @@ void cache_entry_add(struct cache_entry *entry, struct bytes bytes)
         struct bytes part = cursor_bytes(&c, cursor_left(&c) < room ? cursor_left(&c) : room);
         buffer_add(&entry->unwritten, part.data, part.size);
         entry->size += part.size;
-        if (part.size == room)
-            end_block(entry, CACHE_BLOCK_SIZE);
-        if (entry->unwritten.size == WRITE_SIZE)
-            write_blocks(entry);
+        if (part.size < room)
+            return;
+        end_block(entry, CACHE_BLOCK_SIZE);
+        uint64_t aligned_off =
+            (entry->written_size + entry->unwritten.size) / WRITE_SIZE * WRITE_SIZE;
+        if (aligned_off > entry->written_size)
+            write_up_to(entry, aligned_off);
     }
 }
 
@@ -268,11 +276,10 @@ void cache_entry_add_start_of(struct cache_entry *entry, struct cache_entry *oth
 
 bool cache_entry_flush(struct cache_entry *entry)
 {
-    size_t open_size = entry->unwritten.size % STORED_BLOCK_SIZE;
-    if (open_size)
-        end_block(entry, open_size);
+    if (entry->unwritten.size && entry->size % CACHE_BLOCK_SIZE && !entry->has_failed)
+        end_block(entry, entry->size % CACHE_BLOCK_SIZE);
     if (entry->unwritten.size || entry->unwritten.failed)
-        write_blocks(entry);
+        write_up_to(entry, entry->written_size + entry->unwritten.size);
     buffer_fini(&entry->unwritten);
     return !entry->has_failed;
 }

@@ -8,7 +8,8 @@
 
 enum {
     MIN_CACHED_SIZE = 64 << 10, // a smaller one is expanded as quickly as a file is made
-    PIECE_SIZE = 16 * CACHE_BLOCK_SIZE,
+    PIECE_SIZE = 8 * CACHE_BLOCK_SIZE,
+    GROWTH_SIZE = 8 << 20,
     MIN_FORGOTTEN_SIZE = 128 << 10,
 };
 
@@ -82,13 +83,12 @@ static bool expand_to(struct cached_section *section, size_t wanted_size)
         succeeded = expander_read(&section->expander, size, piece) == size;
         if (succeeded)
             cache_entry_add(section->entry, (struct bytes){ piece, size });
-        succeeded = succeeded && cache_entry_flush(section->entry);
         forget_input(section);
     }
     free(piece);
     if (done >= section->size)
         expander_rewind(&section->expander);
-    return succeeded;
+    return succeeded && cache_entry_flush(section->entry);
 }
 
 bool cached_section_read(struct cached_section *section, size_t offset, size_t size, uint8_t *copy)
@@ -96,8 +96,9 @@ bool cached_section_read(struct cached_section *section, size_t offset, size_t s
     size_t stored_size = section->entry ? cache_entry_size(section->entry) : 0;
     size_t wanted_size = offset + size;
     if (!section->entry || (wanted_size > stored_size && !section->is_new)) {
-        // A stream can be expanded only from its start. Going twice as far makes that rare.
-        wanted_size = wanted_size > 2 * stored_size ? wanted_size : 2 * stored_size;
+        // A stream can be expanded only from its start. Going much further makes that rare.
+        if (stored_size)
+            wanted_size += stored_size + GROWTH_SIZE;
         cache_entry_free(section->entry);
         section->entry = cache_entry_create(section->cache, &section->key);
         section->is_new = section->entry != NULL;
