@@ -29,6 +29,7 @@ void folding_fini(struct folding *folding)
     vector_fini(&folding->answers);
     map_fini(&folding->answers_by_addr);
     arena_fini(&folding->arena);
+    *folding = (struct folding){ 0 };
 }
 
 // GNU ld folds nothing, and is the only linker that leaves no mark.
@@ -187,16 +188,18 @@ static bool is_folded_thunk(const struct candidates *found, const struct range *
 
 static void add_thunks(struct candidates *found, const char *own_name)
 {
-    const struct range_table *all = &found->sources->symbols->extents;
+    struct symbol_table *symbols = found->sources->symbols;
+    const struct range_table *all = &symbols->extents;
     size_t place = (size_t)(found->extents - all->ranges.items);
     size_t first = place > THUNK_SEARCH_SYMBOLS ? place - THUNK_SEARCH_SYMBOLS : 0;
     for (size_t i = first; i < all->ranges.count && i < place + THUNK_SEARCH_SYMBOLS; i++) {
-        if (!is_folded_thunk(found, &all->ranges.items[i]))
+        const struct range *extent = symbol_table_extent(symbols, i);
+        if (!is_folded_thunk(found, extent))
             continue;
         found->has_thunk = true;
         if (!found->functions.count)
             add_function(found, own_name);
-        add_function(found, symbol_of(found, &all->ranges.items[i])->name);
+        add_function(found, symbol_of(found, extent)->name);
     }
 }
 
@@ -207,13 +210,13 @@ static void find_functions(struct candidates *found)
     if (!symbol_table_find(sources->symbols, found->start_addr, sources->debug_name, &best) ||
         best.start_addr != found->start_addr)
         return;
-    const struct range *all = sources->symbols->extents.ranges.items;
-    found->extents = all + range_table_floor(&sources->symbols->extents, found->start_addr) + 1;
-    while (found->extents > all && found->extents[-1].start_addr == found->start_addr &&
-           found->extent_count < MAX_FOLDED_FUNCTIONS) {
-        found->extents--;
+    size_t first = (size_t)symbol_table_floor(sources->symbols, found->start_addr) + 1;
+    while (first > 0 && found->extent_count < MAX_FOLDED_FUNCTIONS &&
+           symbol_table_extent(sources->symbols, first - 1)->start_addr == found->start_addr) {
+        first--;
         found->extent_count++;
     }
+    found->extents = sources->symbols->extents.ranges.items + first;
     found->linker_folds = found->extent_count > 1 && (has_folding_linker(sources->image) ||
                                                       has_folding_linker(sources->debug_file));
     size_t count = may_be_folded(found) ? found->extent_count : 0;

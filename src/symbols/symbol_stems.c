@@ -39,16 +39,22 @@ static void add_doubtful_stems(struct map *uses, const char *name)
     }
 }
 
+static const char *name_at(struct symbol_table *table, size_t index)
+{
+    return table->symbols.items[symbol_table_extent(table, index)->value].name;
+}
+
 static void find_stem_uses(struct symbol_table *table)
 {
     table->has_stem_uses = true;
-    for (size_t i = 0; i < table->symbols.count; i++) {
-        if (!name_is_mangled(table->symbols.items[i].name))
-            add_doubtful_stems(&table->stem_uses, table->symbols.items[i].name);
+    size_t count = table->extents.ranges.count;
+    for (size_t i = 0; i < count; i++) {
+        if (!name_is_mangled(name_at(table, i)))
+            add_doubtful_stems(&table->stem_uses, name_at(table, i));
     }
-    for (size_t i = 0; table->stem_uses.count && i < table->symbols.count; i++) {
-        if (!name_is_mangled(table->symbols.items[i].name))
-            note_uses_by(&table->stem_uses, table->symbols.items[i].name);
+    for (size_t i = 0; table->stem_uses.count && i < count; i++) {
+        if (!name_is_mangled(name_at(table, i)))
+            note_uses_by(&table->stem_uses, name_at(table, i));
     }
 }
 

@@ -1,6 +1,7 @@
 // Finding the symbol at an address, and choosing among its aliases.
 #include "symbols/symbol_table.h"
 
+#include "symbols/cache/stored_symbols.h"
 #include "symbols/demangle/demangle.h"
 
 static bool add_symbol(void *context, const struct image_symbol *symbol)
@@ -38,6 +39,30 @@ void symbol_table_fini(struct symbol_table *table)
     string_pool_fini(&table->sought_names);
     vector_fini(&table->best_aliases);
     map_fini(&table->stem_uses);
+    stored_symbols_free(table->stored);
+    *table = (struct symbol_table){ 0 };
+}
+
+const struct range *symbol_table_extent(struct symbol_table *table, size_t index)
+{
+    if (table->stored && !table->symbols.items[index].name)
+        stored_symbols_load(table, (uint32_t)index);
+    return &table->extents.ranges.items[index];
+}
+
+uint32_t symbol_table_floor(struct symbol_table *table, uint64_t link_addr)
+{
+    if (!table->stored)
+        return range_table_floor(&table->extents, link_addr);
+    size_t low = 0;
+    for (size_t high = table->extents.ranges.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (symbol_table_extent(table, middle)->start_addr <= link_addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? (uint32_t)low - 1 : NO_INDEX;
 }
 
 static size_t leading_underscores(const char *name)
@@ -77,11 +102,15 @@ static void consider(const struct symbol_table *table, const struct range *exten
                                         extent->end_addr > extent->start_addr };
 }
 
-static bool find_sized(const struct symbol_table *table, uint64_t link_addr, const char *hint,
+static bool find_sized(struct symbol_table *table, uint64_t link_addr, const char *hint,
                        struct symbol_match *match)
 {
-    struct range_search search = range_search_start(&table->extents, link_addr);
-    for (const struct range *extent; (extent = range_search_next(&search));) {
+    uint32_t next = symbol_table_floor(table, link_addr);
+    for (size_t steps = 0; next != NO_INDEX && steps < MAX_RANGE_OVERLAP; steps++) {
+        const struct range *extent = symbol_table_extent(table, next);
+        next = extent->outer;
+        if (link_addr >= extent->end_addr)
+            continue;
         if (match->symbol && extent->start_addr != match->start_addr)
             break;
         consider(table, extent, hint, match);
@@ -89,16 +118,16 @@ static bool find_sized(const struct symbol_table *table, uint64_t link_addr, con
     return match->symbol != NULL;
 }
 
-static bool find_nearest(const struct symbol_table *table, uint64_t link_addr, const char *hint,
+static bool find_nearest(struct symbol_table *table, uint64_t link_addr, const char *hint,
                          struct symbol_match *match)
 {
-    uint32_t last = range_table_floor(&table->extents, link_addr);
+    uint32_t last = symbol_table_floor(table, link_addr);
     if (last == NO_INDEX)
         return false;
-    const struct range *extents = table->extents.ranges.items;
+    uint64_t start_addr = symbol_table_extent(table, last)->start_addr;
     for (uint32_t back = 0; back <= last && back < MAX_RANGE_OVERLAP; back++) {
-        const struct range *extent = &extents[last - back];
-        if (extent->start_addr != extents[last].start_addr)
+        const struct range *extent = symbol_table_extent(table, last - back);
+        if (extent->start_addr != start_addr)
             break;
         // An alias with a size says that the function ends before the address.
         if (extent->end_addr > extent->start_addr)
@@ -108,7 +137,7 @@ static bool find_nearest(const struct symbol_table *table, uint64_t link_addr, c
     return true;
 }
 
-bool symbol_table_find(const struct symbol_table *table, uint64_t link_addr, const char *hint,
+bool symbol_table_find(struct symbol_table *table, uint64_t link_addr, const char *hint,
                        struct symbol_match *match)
 {
     *match = (struct symbol_match){ 0 };
@@ -120,7 +149,7 @@ static const char *search_by_name(struct symbol_table *table, const char *name)
     for (size_t i = 0; i < table->extents.ranges.count; i++) {
         if (++table->names_compared > MAX_NAMES_COMPARED)
             break;
-        const struct range *extent = &table->extents.ranges.items[i];
+        const struct range *extent = symbol_table_extent(table, i);
         const struct table_symbol *symbol = &table->symbols.items[extent->value];
         if (symbol->is_stub || strcmp(symbol->name, name) != 0)
             continue;

@@ -21,6 +21,10 @@ struct symbol_table {
     struct range_table extents; // a symbol with no size has an empty one
     bool has_locals;            // so it lists unexported code too
 
+    // A table from the cache has gaps, so its extents are read through symbol_table_extent.
+    struct stored_symbols *stored; // NULL for any other
+    bool is_damaged;               // so its answers are worthless
+
     // Few symbols are ever sought by name, so those searches are linear, remembered and rationed.
     struct string_pool sought_names;
     VECTOR(const char *) best_aliases;
@@ -42,8 +46,12 @@ void symbol_table_add_image(struct symbol_table *table, const struct image *imag
 void symbol_table_sort(struct symbol_table *table);
 void symbol_table_fini(struct symbol_table *table);
 
+// The extents are sorted by their start. An extent's value is the index of its symbol.
+const struct range *symbol_table_extent(struct symbol_table *table, size_t index);
+uint32_t symbol_table_floor(struct symbol_table *table, uint64_t link_addr); // as range_table_floor
+
 // Of several aliases it gives the best known; among equals, the one called `hint`, if not NULL.
-bool symbol_table_find(const struct symbol_table *table, uint64_t link_addr, const char *hint,
+bool symbol_table_find(struct symbol_table *table, uint64_t link_addr, const char *hint,
                        struct symbol_match *match);
 
 // As name_stem_length, but the other symbols decide whether Tree.cold is a part of a function Tree

@@ -88,6 +88,11 @@ void answers_free(struct answers *answers)
     free(answers);
 }
 
+bool answers_are_from_earlier_run(const struct answers *answers)
+{
+    return answers->old != NULL;
+}
+
 static struct row row_of(struct question question)
 {
     struct row row = { question.link_addr, question.kind };

@@ -15,6 +15,8 @@ struct question {
 struct answers *answers_open(struct symbol_cache *cache, const struct buffer *key); // or NULL
 void answers_free(struct answers *answers);                                         // accepts NULL
 
+bool answers_are_from_earlier_run(const struct answers *answers); // any of them
+
 // False if no earlier run has answered. The strings last as long as `answers`.
 bool answers_find(struct answers *answers, struct question question,
                   struct resolved_address *answer);

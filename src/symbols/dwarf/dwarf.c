@@ -38,8 +38,8 @@ static void read_listed_unit(struct dwarf *dwarf, struct cursor *c, size_t start
     size_t pair_size = 2 * address_size;
     cursor_skip(c, (pair_size - (c->offset - start) % pair_size) % pair_size);
     while (cursor_left(c) >= pair_size) {
-        uint64_t start_addr = cursor_uint(c, address_size);
-        uint64_t end_addr = start_addr + cursor_uint(c, address_size);
+        uint64_t start_addr = address_size == 8 ? cursor_u64(c) : cursor_u32(c);
+        uint64_t end_addr = start_addr + (address_size == 8 ? cursor_u64(c) : cursor_u32(c));
         if (start_addr < end_addr && dwarf_file_has_code_at(dwarf->file, start_addr))
             range_table_add(&dwarf->extents, start_addr, end_addr, index);
     }
