@@ -177,7 +177,7 @@ def test_the_least_recently_used_go_first(cache, tmp_path):
     for number, path in enumerate([*unused, cache.folder / "notes"]):
         path.write_bytes(bytes(300_000))
         os.utime(path, (100 + number, 100 + number))
-    (cache.folder / "tally").write_bytes(bytes(12))
+    (cache.folder / "tally").write_bytes(bytes(50))
     cache.environment["HOTSTACK_SYMBOL_CACHE_MB"] = "2"
     cache.name(program, addresses)
     cache.name(other, addresses)

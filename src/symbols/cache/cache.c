@@ -1,5 +1,5 @@
 // Listing a large folder would cost more than the cache saves. So the length of one file tallies
-// the reservations, and the folder is listed only when that passes the limit.
+// what has been written, and the folder is listed only when that passes the limit.
 #include "symbols/cache/cache.h"
 
 #include <stdatomic.h>
@@ -14,6 +14,7 @@ enum {
     DEFAULT_LIMIT_MB = 500,
     MAX_LIMIT_DIGITS = 7,
     DISK_BLOCK_SIZE = 4096,
+    TALLY_UNIT_SIZE = 64 << 10, // for each byte of that file
     // No entry takes more than this part of the limit, and trimming frees as much.
     LIMIT_FRACTION = 4,
     // The last of a disk is for the profile and the target.
@@ -147,9 +148,9 @@ static void list_file(void *context, const char *name, uint64_t size, int64_t mo
         listing->size += file.size;
 }
 
-static bool is_disk_full(const struct symbol_cache *cache)
+static bool is_disk_full(const struct symbol_cache *cache, uint64_t added_size)
 {
-    return os_private_folder_free_size(cache->folder) < MIN_FREE_SIZE;
+    return os_private_folder_free_size(cache->folder) < MIN_FREE_SIZE + added_size;
 }
 
 hst_status symbol_cache_measure(struct symbol_cache *cache, hst_error *err,
@@ -162,7 +163,7 @@ hst_status symbol_cache_measure(struct symbol_cache *cache, hst_error *err,
     os_private_folder_list(cache->folder, list_file, &listing);
     vector_fini(&listing.files);
     *usage = (struct symbol_cache_usage){ (const char *)cache->path.data, listing.size,
-                                          cache->size_limit, is_disk_full(cache) };
+                                          cache->size_limit, is_disk_full(cache, 0) };
     return HST_OK;
 }
 
@@ -188,24 +189,29 @@ static uint64_t trim(struct symbol_cache *cache)
     return listing.size;
 }
 
-bool symbol_cache_reserve(struct symbol_cache *cache)
+static uint64_t in_units(uint64_t size)
+{
+    return (size + TALLY_UNIT_SIZE - 1) / TALLY_UNIT_SIZE;
+}
+
+bool symbol_cache_reserve(struct symbol_cache *cache, uint64_t size)
 {
     const struct os_private_folder *folder = symbol_cache_folder(cache);
     struct os_private_file tally;
-    if (!folder || is_disk_full(cache) ||
+    if (!folder || is_disk_full(cache, size) ||
         !os_private_file_open(folder, TALLY_NAME, OS_PRIVATE_UPDATE_OR_CREATE, &tally))
         return false;
-    uint64_t count = tally.size;
-    if (!count || count >= cache->size_limit / CACHE_RESERVATION_SIZE) {
-        count = (trim(cache) + CACHE_RESERVATION_SIZE - 1) / CACHE_RESERVATION_SIZE;
-        if (tally.size > count) {
-            os_private_file_close(&tally);
-            os_private_folder_remove(folder, TALLY_NAME);
-            if (!os_private_file_open(folder, TALLY_NAME, OS_PRIVATE_UPDATE_OR_CREATE, &tally))
-                return false;
-        }
+    uint64_t count = tally.size + in_units(size);
+    if (!tally.size || count > cache->size_limit / TALLY_UNIT_SIZE)
+        count = in_units(trim(cache)) + in_units(size);
+    if (count < tally.size) {
+        os_private_file_close(&tally);
+        os_private_folder_remove(folder, TALLY_NAME);
+        if (!os_private_file_open(folder, TALLY_NAME, OS_PRIVATE_UPDATE_OR_CREATE, &tally))
+            return false;
     }
-    bool counted = os_private_file_write(&tally, count, (struct bytes){ (const uint8_t *)"", 1 });
+    bool counted =
+        os_private_file_write(&tally, count - 1, (struct bytes){ (const uint8_t *)"", 1 });
     os_private_file_close(&tally);
     return counted;
 }

@@ -37,5 +37,4 @@ struct bytes symbol_cache_build(const struct symbol_cache *cache);
 uint64_t symbol_cache_entry_limit(const struct symbol_cache *cache);
 
 // Makes room for this many more bytes, by removing the entries that were used least recently.
-enum { CACHE_RESERVATION_SIZE = 256 << 10 };
-bool symbol_cache_reserve(struct symbol_cache *cache);
+bool symbol_cache_reserve(struct symbol_cache *cache, uint64_t size);

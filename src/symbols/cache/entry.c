@@ -23,6 +23,7 @@ enum {
     STORED_BLOCK_SIZE = CACHE_BLOCK_SIZE + CHECKSUM_SIZE,
     // Linux takes large pages for a write that is aligned to this, which halves its cost.
     WRITE_SIZE = 128 << 10,
+    FIRST_RESERVED_SIZE = 128 << 10,
     MAX_HEADER_SIZE = 1024,
 };
 
@@ -127,11 +128,11 @@ struct cache_entry *cache_entry_open(struct symbol_cache *cache, const struct bu
 struct cache_entry *cache_entry_create(struct symbol_cache *cache, const struct buffer *key)
 {
     struct cache_entry *entry =
-        symbol_cache_reserve(cache) ? open_file(cache, key, OS_PRIVATE_CREATE) : NULL;
+        symbol_cache_reserve(cache, FIRST_RESERVED_SIZE) ? open_file(cache, key, OS_PRIVATE_CREATE) : NULL;
     if (entry) {
         // Until the commit, its checksum is wrong.
         buffer_add(&entry->unwritten, entry->header.data, entry->header.size);
-        entry->reserved_size = CACHE_RESERVATION_SIZE;
+        entry->reserved_size = FIRST_RESERVED_SIZE;
     }
     return entry;
 }
@@ -222,10 +223,12 @@ static void write_up_to(struct cache_entry *entry, uint64_t end_off)
 {
     struct buffer *out = &entry->unwritten;
     size_t size = (size_t)(end_off - entry->written_size);
-    entry->has_failed |= out->failed || end_off > symbol_cache_entry_limit(entry->cache);
-    while (!entry->has_failed && entry->reserved_size < end_off) {
-        entry->has_failed = !symbol_cache_reserve(entry->cache);
-        entry->reserved_size += CACHE_RESERVATION_SIZE;
+    uint64_t limit = symbol_cache_entry_limit(entry->cache);
+    entry->has_failed |= out->failed || end_off > limit;
+    if (!entry->has_failed && entry->reserved_size < end_off) {
+        uint64_t wanted_size = 2 * end_off < limit ? 2 * end_off : limit;
+        entry->has_failed = !symbol_cache_reserve(entry->cache, wanted_size - entry->reserved_size);
+        entry->reserved_size = wanted_size;
     }
     if (entry->has_failed)
         return;
@@ -248,6 +251,8 @@ static void end_block(struct cache_entry *entry, size_t size)
 
 void cache_entry_add(struct cache_entry *entry, struct bytes bytes)
 {
+    if (!entry->unwritten.size)
+        buffer_reserve(&entry->unwritten, WRITE_SIZE + STORED_BLOCK_SIZE);
     for (struct cursor c = cursor_over(bytes); cursor_left(&c) && !entry->has_failed;) {
         size_t room = CACHE_BLOCK_SIZE - entry->size % CACHE_BLOCK_SIZE;
         struct bytes part = cursor_bytes(&c, cursor_left(&c) < room ? cursor_left(&c) : room);

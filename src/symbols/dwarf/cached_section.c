@@ -1,5 +1,5 @@
 // An entry holds the start of a section, as far as any run has needed it. The bytes before a wanted
-// unit pass through one small buffer, which saves the page faults that pay for writing them.
+// unit pass through one small buffer, and the page faults so saved pay for writing them.
 #include "symbols/dwarf/cached_section.h"
 
 #include "symbols/cache/entry.h"
