@@ -27,6 +27,7 @@ static const char conclusion[] =
     "Otherwise the status is 0, or 2 for an error.\n"
     ".SH ENVIRONMENT\n"
     ".TP\n.B NO_COLOR\nTurns colour off.\n"
+    ".TP\n.B HOTSTACK_SYMBOL_CACHE_MB\nLimits the cache of names; 500 by default, and 0 for none.\n"
     ".TP\n.B DEBUGINFOD_URLS\nServers to ask for the debug information of ELF files.\n"
     ".TP\n.B DEBUGINFOD_TIMEOUT\nSeconds to wait for a silent symbol server; 2 by default.\n"
     ".TP\n.B _NT_SYMBOL_PATH\nFolders and servers that hold PDB files.\n"

@@ -49,8 +49,7 @@ static struct debug_info *open_debug_info(struct symbol_reader *reader)
     if (info)
         return info;
     reader->debug_file = debug_file_find(image, search);
-    return reader->debug_file ? dwarf_open_separate(image, reader->debug_file, search)
-                                  : NULL;
+    return reader->debug_file ? dwarf_open_separate(image, reader->debug_file, search) : NULL;
 }
 
 static void seek_pdb(struct symbol_reader *reader)
@@ -153,8 +152,8 @@ static bool find_symbol(struct symbol_reader *reader, uint64_t link_addr, const 
     // Debug information knows where its functions end, so it outranks a guess.
     if (debug_name && !reader->symbols.has_locals)
         return false;
-    return extent_reaches(reader->image, unwind_table_of(reader),
-                          reader->symbols.has_locals, match->start_addr, link_addr);
+    return extent_reaches(reader->image, unwind_table_of(reader), reader->symbols.has_locals,
+                          match->start_addr, link_addr);
 }
 
 static uint64_t function_start(struct symbol_reader *reader, uint64_t link_addr)
@@ -240,8 +239,8 @@ static bool resolve_stub(struct symbol_reader *reader, uint64_t link_addr,
                          struct resolved_address *resolved)
 {
     struct symbol_match match;
-    if (!symbol_table_find(&reader->symbols, link_addr, NULL, &match) ||
-        !match.symbol->is_stub || !find_symbol(reader, link_addr, NULL, &match))
+    if (!symbol_table_find(&reader->symbols, link_addr, NULL, &match) || !match.symbol->is_stub ||
+        !find_symbol(reader, link_addr, NULL, &match))
         return false;
     struct readable_name target = demangle(&reader->demangler, match.symbol->name);
     resolved->frames[0] = (struct source_frame){
@@ -254,7 +253,7 @@ static bool resolve_stub(struct symbol_reader *reader, uint64_t link_addr,
 }
 
 void symbol_reader_resolve(struct symbol_reader *reader, uint64_t link_addr,
-                               struct resolved_address *resolved)
+                           struct resolved_address *resolved)
 {
     reader->answering_info = NULL;
     reader->debug_name = NULL;
@@ -318,7 +317,7 @@ static const struct readable_name *find_called(struct symbol_reader *reader,
 }
 
 bool symbol_reader_unfold(struct symbol_reader *reader, const char *callee,
-                   struct resolved_address *resolved)
+                          struct resolved_address *resolved)
 {
     const struct folded_code *code = find_folded(reader, resolved);
     if (!code)

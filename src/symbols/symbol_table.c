@@ -22,8 +22,22 @@ static bool add_symbol(void *context, const struct image_symbol *symbol)
                            index);
 }
 
+// Room that is never used costs nothing, and growing by steps costs a copy and fresh pages each
+// time.
+static void reserve_for(struct symbol_table *table, const struct image *image)
+{
+    enum { ELF_SYMBOL_SIZE = 24 };
+    const struct image_section *all = image_find_section(image, ".symtab");
+    const struct image_section *exported = image_find_section(image, ".dynsym");
+    size_t size = (all ? all->stored.size : 0) + (exported ? exported->stored.size : 0);
+    size_t count = table->symbols.count + size / ELF_SYMBOL_SIZE;
+    if (count <= MAX_SYMBOL_COUNT && vector_reserve(&table->symbols, count))
+        (void)vector_reserve(&table->extents.ranges, count);
+}
+
 void symbol_table_add_image(struct symbol_table *table, const struct image *image)
 {
+    reserve_for(table, image);
     image_visit_symbols(image, add_symbol, table);
 }
 

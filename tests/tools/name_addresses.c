@@ -69,7 +69,8 @@ static int run(int argc, char **argv, struct symbol_cache *cache)
                 err.message);
         return 2;
     }
-    struct symbol_search search = { (const char *const *)argv + 2, (size_t)argc - 2, .cache = cache };
+    struct symbol_search search = { (const char *const *)argv + 2, (size_t)argc - 2,
+                                    .cache = cache };
     search.downloads = downloads_new(&(struct download_options){ 0 });
     struct symbolizer *symbolizer = symbolizer_new(image, &search);
     if (symbolizer)

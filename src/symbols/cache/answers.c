@@ -297,7 +297,7 @@ static void write_index(struct answers *answers)
 void answers_save(struct answers *answers)
 {
     bool is_worthwhile =
-        answers->new || answers->cost_ns >= answers->old_index_offset * COPYING_NS_PER_BYTE;
+        answers->new || answers->cost_ns >= answers->old_index_offset *COPYING_NS_PER_BYTE;
     if (answers->is_closed || !answers->rows.count || !is_worthwhile)
         return;
     write_held(answers);

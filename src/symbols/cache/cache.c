@@ -59,7 +59,8 @@ static bool identify_build(struct buffer *build)
 {
     struct buffer path = { 0 };
     struct os_file_identity program;
-    bool found = os_executable_path(&path) && os_file_identify(NULL, buffer_string(&path), &program);
+    bool found =
+        os_executable_path(&path) && os_file_identify(NULL, buffer_string(&path), &program);
     buffer_fini(&path);
     if (found) {
         buffer_add_string(build, HST_VERSION);

@@ -127,8 +127,9 @@ struct cache_entry *cache_entry_open(struct symbol_cache *cache, const struct bu
 
 struct cache_entry *cache_entry_create(struct symbol_cache *cache, const struct buffer *key)
 {
-    struct cache_entry *entry =
-        symbol_cache_reserve(cache, FIRST_RESERVED_SIZE) ? open_file(cache, key, OS_PRIVATE_CREATE) : NULL;
+    struct cache_entry *entry = symbol_cache_reserve(cache, FIRST_RESERVED_SIZE)
+                                    ? open_file(cache, key, OS_PRIVATE_CREATE)
+                                    : NULL;
     if (entry) {
         // Until the commit, its checksum is wrong.
         buffer_add(&entry->unwritten, entry->header.data, entry->header.size);
@@ -232,8 +233,8 @@ static void write_up_to(struct cache_entry *entry, uint64_t end_off)
     }
     if (entry->has_failed)
         return;
-    entry->has_failed =
-        !os_private_file_write(&entry->file, entry->written_size, (struct bytes){ out->data, size });
+    entry->has_failed = !os_private_file_write(&entry->file, entry->written_size,
+                                               (struct bytes){ out->data, size });
     entry->written_size = end_off;
     out->size -= size;
     memmove(out->data, out->data + size, out->size);

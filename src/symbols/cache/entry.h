@@ -1,5 +1,5 @@
-// One file of the cache: a run of bytes under a key. It is read a block at a time, and each block is
-// checked. A mapping would be simpler, but brings 64 KB into our resident memory at each touch.
+// One file of the cache: a run of bytes under a key. It is read a block at a time, and each block
+// is checked. A mapping would be simpler, but brings 64 KB into our resident memory at each touch.
 // For one thread at a time.
 #pragma once
 

@@ -66,8 +66,8 @@ static void write_table(struct cache_entry *table, kernel_function_reader *read_
         name_offset += name_size;
     }
     for (size_t position = 0; read_next(context, &position, &function);)
-        cache_entry_add(table,
-                        (struct bytes){ (const uint8_t *)function.name, strlen(function.name) + 1 });
+        cache_entry_add(
+            table, (struct bytes){ (const uint8_t *)function.name, strlen(function.name) + 1 });
     row.size = 0;
     buffer_add_uint(&row, count, FIELD_SIZE);
     cache_entry_add(table, buffer_bytes(&row));

@@ -18,8 +18,8 @@ void section_init(struct dwarf_section *section, const struct image *image,
                   const struct image_section *source, struct symbol_cache *cache);
 void section_fini(struct dwarf_section *section);
 
-// Loads `size` bytes at `offset`, or as many as there are. Gives the section from its start, of which
-// all from `offset` on may be read.
+// Loads `size` bytes at `offset`, or as many as there are. Gives the section from its start, of
+// which all from `offset` on may be read.
 struct bytes section_load(struct dwarf_section *section, uint64_t offset, uint64_t size);
 
 // Lets a cursor over the section read `size` more bytes, if the section has them.
