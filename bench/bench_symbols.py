@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from figures import PROGRAMS, TOOLS, Command, Usage, compare, measure, show, with_cache
+from figures import PROGRAMS, TOOLS, Usage, compare, measure, show, with_cache
 
 NAMER = TOOLS / "print_frames"
 WANTED_DWARF_BYTES = 130_000_000  # before the linker merges equal strings

@@ -63,25 +63,29 @@ static void seek_pdb(struct symbol_reader *reader)
 void symbol_reader_find_files(struct symbol_reader *reader)
 {
     reader->debug_info = open_debug_info(reader);
-    if (!reader->debug_info)
-        seek_pdb(reader);
+}
+
+static bool add_to_key(struct debug_info *info, struct buffer *key)
+{
+    buffer_add_byte(key, info != NULL);
+    return !info || (info->add_to_key && info->add_to_key(info, key));
 }
 
 bool symbol_reader_make_key(struct symbol_reader *reader, struct buffer *key)
 {
-    struct debug_info *info = reader->debug_info ? reader->debug_info : reader->pdb;
+    seek_pdb(reader);
     buffer_add_string(key, "names");
     buffer_add_byte(key, reader->debug_file != NULL);
     return cache_key_add_image(key, reader->image) &&
            (!reader->debug_file || cache_key_add_image(key, reader->debug_file)) &&
-           (!info || (info->add_to_key && info->add_to_key(info, key)));
+           add_to_key(reader->debug_info, key) && add_to_key(reader->pdb, key);
 }
 
 bool symbol_reader_has_left_key(struct symbol_reader *reader)
 {
     struct debug_info *info = reader->debug_info;
     return demangler_lacks_library(&reader->demangler) ||
-           (info && (reader->sought_pdb || (info->has_left_key && info->has_left_key(info))));
+           (info && info->has_left_key && info->has_left_key(info));
 }
 
 static void read_symbols(struct symbol_reader *reader)

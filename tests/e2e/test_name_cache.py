@@ -141,7 +141,8 @@ def test_a_forged_build_id_and_a_file_written_over_get_their_own_names(cache, tm
 
 @pytest.mark.parametrize("kind", ["debug file", "split DWARF"])
 def test_files_that_come_and_go_are_noticed(cache, tmp_path, kind):
-    program, addresses = build(tmp_path / "a", "honest", *["-gsplit-dwarf"] * (kind != "debug file"))
+    flags = ["-gsplit-dwarf"] if kind == "split DWARF" else []
+    program, addresses = build(tmp_path / "a", "honest", *flags)
     if kind == "debug file":
         split_debug_file(program, link=True)
     folder = program.parent

@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from wine import clang_with_pdb, compile_exe, exe, record_exe
+from windows.wine import clang_with_pdb, compile_exe, exe, record_exe
 
 SETTLING_S = 0.15  # a file that has only just been written is not cached
 ENTRIES = "drive_c/users/*/AppData/Local/hotstack/names/*"
@@ -29,7 +29,7 @@ def test_names_are_kept_for_as_long_as_their_pdb(tmp_path, monkeypatch):
 
     for _ in range(2):
         assert record_exe(tmp_path, program).count("main", "cached_work")
-        assert [b"cached_work" in path.read_bytes() for path in prefix.glob(ENTRIES)].count(True) == 1
+        assert sum(b"cached_work" in path.read_bytes() for path in prefix.glob(ENTRIES)) == 1
     assert "\\hotstack\\names" in exe("doctor").stdout
     (tmp_path / "work.pdb").unlink()
     assert not record_exe(tmp_path, program).count("cached_work")
