@@ -143,9 +143,9 @@ static void report_trouble(void *context, const char *server, enum download_trou
 
 void cli_downloads_finish(void)
 {
-    symbol_cache_free(program_display.cache);
-    program_display.cache = NULL;
     struct download_display *display = &program_display;
+    symbol_cache_free(display->cache);
+    display->cache = NULL;
     if (display->downloads && !display->is_quiet)
         downloads_visit_troubles(display->downloads, report_trouble, NULL);
     downloads_free(display->downloads);

@@ -18,7 +18,6 @@ enum {
     MAX_KERNEL_SYMBOLS = 4 << 20,
     // Per-CPU variables come first on some kernels, and the first few may really be at 0.
     HIDDEN_LINE_COUNT = 16,
-    // They end within this many lines.
     MAX_LINES_BEFORE_CODE = 4096,
     // The list has no sizes. Past this, the gap before the next symbol is not one function.
     MAX_FUNCTION_SIZE = 256 << 10,
