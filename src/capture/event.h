@@ -106,6 +106,7 @@ struct sample_event {
     bool waiting;
     uint32_t series; // of the profile; 0 unless the source measures several things
     uint64_t weight; // in periods that end at the event's time; at least 1
+    uint64_t runs;   // with `once`: as in the thread_status that the snapshot belongs to
 
     // Of an allocation.
     uint64_t object_count; // that it stands for

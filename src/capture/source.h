@@ -16,6 +16,7 @@ struct source_options {
 
     uint32_t rate_hz;
     bool wall;
+    bool once; // with `wall`, for the stop-and-copy loop: take one sample of each thread
     bool follow_children;
     bool no_arguments;        // read no command line or title
     bool all_arguments;       // read them with `all` too

@@ -52,7 +52,7 @@ struct command {
 extern const struct command command_record, command_report, command_view, command_export,
     command_annotate, command_diff, command_top, command_merge, command_symbolize, command_info,
     command_doctor, command_profiler, command_launch, command_attach, command_generate;
-extern const struct command command_pull;
+extern const struct command command_pull, command_stacks;
 
 // Every command, in the order of the help, ending with NULL.
 extern const struct command *const commands[];

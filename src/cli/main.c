@@ -14,6 +14,7 @@ const struct command *const commands[] = {
     &command_annotate,
     &command_diff,
     &command_top,
+    &command_stacks,
     &command_export,
     &command_merge,
     &command_pull,

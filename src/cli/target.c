@@ -11,7 +11,7 @@ enum { HIGHEST_RATE_HZ = 1000000000, SMALLEST_STACK_SIZE = 1024, LARGEST_STACK_S
 const struct option target_options[] = {
     { 'p', "pid", "PID[,PID...]", OPTION_LIST, FIELD(pids), "sample running processes" },
     { 0, "name", "PATTERN", OPTION_LIST, FIELD(names),
-      "Linux: sample each process of this name, now or later; * and ? are wildcards" },
+      "sample each process of this name, now or later; * and ? are wildcards" },
     { 0, "cgroup", "PATH", OPTION_TEXT, FIELD(cgroup),
       "Linux: the same for each process in this cgroup, such as nginx.service" },
     { 0, "all", NULL, OPTION_FLAG, FIELD(all), "sample every process (Linux as root, or Windows)" },

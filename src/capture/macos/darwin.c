@@ -84,6 +84,12 @@ uint64_t darwin_cpu_time_ns(uint32_t pid)
     return (usage.ri_user_time + usage.ri_system_time) * tick.numer / tick.denom;
 }
 
+size_t darwin_list_processes(uint32_t *pids, size_t capacity)
+{
+    int size = proc_listpids(PROC_ALL_PIDS, 0, pids, (int)(capacity * sizeof *pids));
+    return size > 0 ? (size_t)size / sizeof *pids : 0;
+}
+
 size_t darwin_list_children(uint32_t pid, uint32_t *pids, size_t capacity)
 {
     int size = proc_listpids(PROC_PPID_ONLY, pid, pids, (int)(capacity * sizeof *pids));

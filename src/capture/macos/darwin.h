@@ -32,6 +32,7 @@ bool darwin_read_arguments(uint32_t pid, struct buffer *area);
 // Of all its threads, dead ones too. 0 if unknown.
 uint64_t darwin_cpu_time_ns(uint32_t pid);
 
+size_t darwin_list_processes(uint32_t *pids, size_t capacity);
 size_t darwin_list_children(uint32_t pid, uint32_t *pids, size_t capacity);
 
 // Visits the path of each file that the process has open.

@@ -18,6 +18,7 @@ struct mach_source {
 
     struct map considered; // by process id, a hash of the program that the search last found there
     uint64_t next_search_ns;
+    uint64_t next_match_ns;
     unsigned interrupt_count;
     bool stopped;
     uint64_t cpu_ns; // once stopped

@@ -65,7 +65,7 @@ static bool notice_exits(struct mach_source *source)
     }
     if (targets->list.count == 0 && state->command_exited)
         take_messages(source); // from a child that was started at the last moment
-    state->finished = targets->list.count == 0 && (!source->command_pid || state->command_exited);
+    state->finished = targets->list.count == 0 && !targets->options->selector.name_count && (!source->command_pid || state->command_exited);
     return state->finished || (was_running && state->command_exited);
 }
 
@@ -153,6 +153,10 @@ static hst_status attach(struct mach_source *source, hst_error *err)
 {
     const struct source_options *options = source->targets.options;
     close_receive_port(source);
+    if (options->selector.name_count) {
+        search_for_tasks(source, os_now_ns());
+        return check_health(source, err);
+    }
     mach_port_t *tasks = calloc(options->pid_count, sizeof *tasks);
     if (!tasks)
         return hst_fail_memory(err);
@@ -186,8 +190,8 @@ static hst_status check_options(const struct source_options *options, hst_error 
     if (options->all)
         return hst_fail(err, HST_UNSUPPORTED,
                         "macOS lets no profiler into all processes. Name some with -p");
-    if (process_selector_is_set(&options->selector))
-        return hst_fail(err, HST_UNSUPPORTED, "--name and --cgroup work only on Linux; use -p PID");
+    if (options->selector.cgroup)
+        return hst_fail(err, HST_UNSUPPORTED, "--cgroup works only on Linux; use --name or -p PID");
     if (options->event)
         return hst_fail(err, HST_UNSUPPORTED, "the mach source samples only time, not '%s'",
                         options->event);
@@ -218,6 +222,7 @@ static hst_status set_up(struct mach_source *source, const struct source_options
         .sink = options->sink,
         .period_ns = facts->period,
         .wall = options->wall,
+        .once = options->once,
         .stack_limit_bytes = facts->stack_limit_bytes,
         .inspect_when_stopped = true,
     });

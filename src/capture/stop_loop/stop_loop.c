@@ -18,6 +18,8 @@ enum {
     // On some systems a stop makes a sleeping thread run briefly, which must not count as a move.
     MAX_STOP_ECHO_NS = 100000,
     FIRST_RECHECK_TICKS = 16,
+
+    MAX_SINGLE_COPIES = 3, // of one thread, with `once`
 };
 
 // A copy that seems slower than this allows for was delayed by a busy machine, not by its size.
@@ -40,6 +42,7 @@ struct loop_thread {
     uint64_t next_copy_ns;
     uint64_t last_pause_ns;
     uint64_t chain_memo;
+    unsigned single_copies;
     uint32_t recipe_id; // that its latest sample was copied by; 0 for none
     uint64_t plan_id;   // the same for its process's stack plan
 };
@@ -79,7 +82,7 @@ struct stop_loop *stop_loop_new(const struct stop_loop_options *options)
         .sink = options->sink,
         .period_ns = options->period_ns,
         .cpu_step_ns = options->cpu_step_ns,
-        .wall = options->wall,
+        .wall = options->wall && !options->once,
     };
     return loop;
 }
@@ -221,8 +224,29 @@ static void copy_chain(struct stop_loop *loop, struct loop_thread *thread)
                &thread->chain_memo, &loop->copy.snapshot);
 }
 
+static void emit_single_copy(struct stop_loop *loop, struct loop_thread *thread, bool asleep)
+{
+    note_place(thread, asleep);
+    thread->single_copies++;
+    thread->plan_id = find_plan_id(loop, thread);
+    thread->recipe_id = loop->copy.snapshot.chain.recipe_id;
+    if (loop->options.operations->prepare)
+        loop->options.operations->prepare(loop->options.system, &thread->thread, &loop->copy);
+    struct event event = { EVENT_SAMPLE, now(loop), thread->thread.pid, thread->thread.tid };
+    event.sample = (struct sample_event){ .snapshot = loop->copy.snapshot,
+                                          .copied_ns = thread->account.copied_ns,
+                                          .waiting = asleep,
+                                          .weight = 1,
+                                          .runs = thread->seen.runs };
+    loop->options.sink.emit(loop->options.sink.context, &event);
+}
+
 static void emit_copy(struct stop_loop *loop, struct loop_thread *thread, bool asleep)
 {
+    if (loop->options.once) {
+        emit_single_copy(loop, thread, asleep);
+        return;
+    }
     uint64_t now_ns = now(loop);
     enum stop_place place = asleep ? PLACE_ASLEEP : PLACE_WORKING;
     stop_account_leave(&loop->ledger, &thread->account, place, now_ns);
@@ -371,6 +395,19 @@ static void visit(struct stop_loop *loop, struct loop_thread *thread)
         stop_account_pass_time(&loop->ledger, &thread->account, !moved, now(loop));
 }
 
+// A thread is copied again only if its sample has brought a recipe or a plan that it lacked.
+static void visit_once(struct stop_loop *loop, struct loop_thread *thread)
+{
+    bool is_done = thread->is_placed &&
+                   (thread->single_copies >= MAX_SINGLE_COPIES || !predates_recipe(loop, thread));
+    if (is_done || thread->pending || !inspect(loop, thread, now(loop)))
+        return;
+    if (thread->seen.state == THREAD_BLOCKED && loop->options.operations->peek)
+        peek(loop, thread);
+    else
+        stop_and_copy(loop, thread);
+}
+
 static bool is_idle(const struct stop_loop *loop, const struct loop_thread *thread, uint64_t now_ns)
 {
     uint64_t quiet_ns = IDLE_AFTER_TICKS * loop->options.period_ns + 2 * loop->options.cpu_step_ns;
@@ -389,6 +426,10 @@ static void tick(struct stop_loop *loop, uint64_t now_ns)
     size_t first = loop->idle_turn;
     for (size_t i = 0; i < count; i++) {
         struct loop_thread *thread = loop->threads.items[(first + i) % count];
+        if (loop->options.once) {
+            visit_once(loop, thread);
+            continue;
+        }
         if (is_idle(loop, thread, now_ns)) {
             if (idle_turns == 0)
                 continue;

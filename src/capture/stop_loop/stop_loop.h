@@ -80,6 +80,7 @@ struct stop_loop_options {
     struct event_sink sink;
     uint64_t period_ns;
     bool wall;
+    bool once; // as in source_options; each sample weighs 1
     size_t stack_limit_bytes;
 
     // The step of a coarse `cpu_ns`, such as Wine's 10 ms; 0 if it is exact. A busy thread is then

@@ -1,4 +1,4 @@
-// Finds every process that the user may open, for --all, and counts those that refuse.
+// Finds every process that the user may open, for --all or --name, and counts those that refuse.
 #pragma once
 
 #include "base/map.h"
@@ -8,6 +8,7 @@
 struct all_processes {
     struct map refused; // those of the latest scan, which are not asked again
     size_t refused_count;
+    uint32_t added_count;
     struct periodic_task scanning;
 };
 

@@ -52,11 +52,18 @@ static void find_all(struct win32_source *source)
 {
     all_processes_poll(&source->all, &source->table);
     size_t count = source->all.refused_count;
-    if (count > 0)
+    if (!source->options->all)
+        source->base.state.matches = (struct match_counts){ true, source->all.added_count, (uint32_t)count };
+    else if (count > 0)
         snprintf(source->base.facts.note, sizeof source->base.facts.note,
                  "%zu %s could not be opened, and %s not sampled. Another user's process, or an "
                  "elevated one, needs an elevated prompt; a protected one cannot be profiled",
                  count, count == 1 ? "process" : "processes", count == 1 ? "was" : "were");
+}
+
+static bool follows_matches(const struct source_options *options)
+{
+    return options->all || process_selector_is_set(&options->selector);
 }
 
 static void find_children(struct win32_source *source, bool thorough)
@@ -80,7 +87,7 @@ static void handle_endings(struct win32_source *source)
     if (source->debugger)
         debugger_deliver(source->debugger, table);
     process_table_remove_ended(table);
-    if (table->processes.count > 0 || source->stopped || source->options->all)
+    if (table->processes.count > 0 || source->stopped || follows_matches(source->options))
         return;
     find_children(source, true);
     note_command_exit(source);
@@ -94,9 +101,9 @@ static void run_periodic_tasks(struct win32_source *source, uint64_t now_ns)
         debugger_deliver(source->debugger, table);
     if (periodic_task_start(&source->arrivals, now_ns)) {
         process_table_find_threads(table);
-        if (source->options->all)
+        if (follows_matches(source->options))
             find_all(source);
-        else
+        if (!source->options->all)
             find_children(source, false);
         periodic_task_finish(&source->arrivals, ARRIVALS_INTERVAL_NS);
     }
@@ -208,13 +215,12 @@ static hst_status probe(hst_error *err)
 
 static hst_status check_options(const struct source_options *options, hst_error *err)
 {
-    if (options->all && options->debug_events)
+    if (follows_matches(options) && options->debug_events)
         return hst_fail(err, HST_INVALID,
                         "--events would attach a debugger to every process, so it cannot go with "
-                        "--all; name processes with -p");
-    if (process_selector_is_set(&options->selector))
-        return hst_fail(err, HST_UNSUPPORTED,
-                        "--name and --cgroup work only on Linux; use -p PID, or --all");
+                        "--all or --name; name processes with -p");
+    if (options->selector.cgroup)
+        return hst_fail(err, HST_UNSUPPORTED, "--cgroup works only on Linux; use --name or -p PID");
     if (options->event)
         return hst_fail(err, HST_UNSUPPORTED, "--event works only on Linux");
     return HST_OK;
@@ -237,6 +243,7 @@ static hst_status make_loop(struct win32_source *source, hst_error *err)
         .sink = options->sink,
         .period_ns = facts->period,
         .wall = options->wall,
+        .once = options->once,
         .stack_limit_bytes = facts->stack_limit_bytes,
         .cpu_step_ns = source->system.cpu_step_ns,
     });
@@ -380,7 +387,7 @@ static hst_status set_up(struct win32_source *source, hst_error *err)
         status = make_loop(source, err);
     if (status != HST_OK)
         return status;
-    if (source->options->all)
+    if (follows_matches(source->options))
         return attach_to_all(source, err);
     return source->options->command ? launch(source, err) : attach(source, err);
 }

@@ -15,6 +15,9 @@ static struct python_layout layout_of_3_8(void)
         .thread_interpreter = 16,
         .thread_id = 176,
         .thread_frame = 24,
+        .runtime_gil = 1152,
+        .gil_holder = 8,
+        .gil_locked = 16,
         .frame_previous = 24,
         .frame_code = 32,
         .frame_instruction = 104,
@@ -58,6 +61,7 @@ static void apply_changes_of_3_11(struct python_layout *layout)
     layout->frames = PYTHON_MARKED_ENTRIES;
     layout->line_table = PYTHON_LOCATION_TABLE;
     layout->runtime_interpreters = 40;
+    layout->runtime_gil = 360;
     layout->interpreter_threads = 16;
     layout->thread_id = 152;
     layout->thread_frame = 56;
@@ -77,6 +81,7 @@ static void apply_changes_of_3_12(struct python_layout *layout)
 {
     layout->frames = PYTHON_SHIMS_IN_CALLS;
     layout->interpreter_threads = 72;
+    layout->interpreter_gil = 384;
     layout->thread_id = 136;
     layout->call_frame = 0;
     layout->call_previous = 8;
@@ -92,6 +97,8 @@ static void apply_changes_of_3_12(struct python_layout *layout)
 struct python_layout python_layout_of(unsigned minor)
 {
     struct python_layout layout = layout_of_3_8();
+    if (minor >= 9)
+        layout.runtime_gil = 352;
     if (minor >= 10)
         apply_changes_of_3_10(&layout);
     if (minor >= 11)
@@ -123,6 +130,7 @@ enum { WORD_VERSION = 1, WORD_FREE_THREADED = 2, SECTION_RUNTIME = 3, SECTION_IN
 // Places within the sections.
 enum { RUNTIME_INTERPRETERS = 2 };
 enum { INTERPRETER_NEXT = 2, INTERPRETER_THREADS = 3 };
+enum { GIL_POINTER = 0, GIL_ITSELF, GIL_LOCKED = 3, GIL_HOLDER }; // from the first of these
 enum { THREAD_NEXT = 2, THREAD_INTERPRETER = 3, THREAD_FRAME = 4 };
 enum { FRAME_PREVIOUS = 1, FRAME_CODE, FRAME_INSTRUCTION, FRAME_OWNER = 5, FRAME_COPY_INDEX = 7 };
 enum { CODE_FILE = 1, CODE_NAME = 3, CODE_LINE_TABLE, CODE_FIRST_LINE, CODE_BYTECODE = 9 };
@@ -154,6 +162,16 @@ uint32_t python_described_version(struct bytes runtime)
     return has_cookie ? (uint32_t)read_word(&c, WORD_VERSION) : 0;
 }
 
+// The GIL's fields are given from the start of the interpreter that owns it.
+static void read_gil_layout(struct cursor *c, unsigned minor, struct python_layout *layout)
+{
+    size_t first = minor >= 14 ? 9 : 8;
+    int32_t gil = read_offset(c, SECTION_INTERPRETER, first + GIL_ITSELF);
+    layout->interpreter_gil = read_offset(c, SECTION_INTERPRETER, first + GIL_POINTER);
+    layout->gil_locked = read_offset(c, SECTION_INTERPRETER, first + GIL_LOCKED) - gil;
+    layout->gil_holder = read_offset(c, SECTION_INTERPRETER, first + GIL_HOLDER) - gil;
+}
+
 bool python_read_layout(struct bytes runtime, unsigned minor, struct python_layout *layout)
 {
     const struct sections *at = &sections_by_version[minor - PYTHON_FIRST_DESCRIBED_MINOR];
@@ -162,6 +180,7 @@ bool python_read_layout(struct bytes runtime, unsigned minor, struct python_layo
     layout->runtime_interpreters = read_offset(&c, SECTION_RUNTIME, RUNTIME_INTERPRETERS);
     layout->interpreter_next = read_offset(&c, SECTION_INTERPRETER, INTERPRETER_NEXT);
     layout->interpreter_threads = read_offset(&c, SECTION_INTERPRETER, INTERPRETER_THREADS);
+    read_gil_layout(&c, minor, layout);
     layout->thread_next = read_offset(&c, at->thread, THREAD_NEXT);
     layout->thread_interpreter = read_offset(&c, at->thread, THREAD_INTERPRETER);
     layout->thread_id = read_offset(&c, at->thread, at->thread_id - at->thread);

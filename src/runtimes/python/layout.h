@@ -33,6 +33,11 @@ struct python_layout {
     int32_t call_frame;   // these two are in a _PyCFrame
     int32_t call_previous;
 
+    int32_t runtime_gil;     // to 3.11, the GIL itself
+    int32_t interpreter_gil; // from 3.12, a pointer to it; else 0
+    int32_t gil_holder;
+    int32_t gil_locked;
+
     int32_t frame_previous;
     int32_t frame_code;
     int32_t frame_instruction; // a pointer, or in a frame object `f_lasti`

@@ -12,6 +12,12 @@ struct python {
     bool is_windows;            // it knows a thread by its id, and not by its pthread_t
 };
 
+extern const struct runtime python_runtime;
+
+// A pthread_t is the address of the thread's descriptor, and the thread pointer is in that or just
+// past it, in glibc, musl and macOS alike.
+enum { MOST_DESCRIPTOR_BYTES = 4096 };
+
 enum { PYTHON_ARGUMENT_RUNTIME = FIRST_RUNTIME_ARGUMENT };
 
 // A fingerprint covers the file's name, the first line, the function's name, and so much of the

@@ -19,10 +19,6 @@ enum {
     SCRATCH,
 };
 
-// A pthread_t is the address of the thread's descriptor, and the thread pointer is in that or just
-// past it, in glibc, musl and macOS alike.
-enum { MOST_DESCRIPTOR_BYTES = 4096 };
-
 enum { CODE_TAG_MASK = 3, BYTES_PER_INSTRUCTION = 2 };
 
 struct python_writer {

@@ -2,6 +2,7 @@
 // assembly has hardly changed in years, so the offsets are read from its instructions.
 #include "image/go_table.h"
 #include "runtimes/stacks/detect.h"
+#include "unwind/arm64/decode.h"
 
 enum { MAX_SEARCHED_CODE_SIZE = 256, MAX_FIELD_OFFSET = 16 << 10 };
 
@@ -126,13 +127,6 @@ static uint32_t moved_number(uint32_t instruction)
     return bit_field(instruction, 5, 16);
 }
 
-static uint64_t page_of(uint32_t instruction, uint64_t link_addr)
-{
-    enum { PAGE_BITS = 12, SIGN = 1 << 20 };
-    uint64_t pages = bit_field(instruction, 5, 19) << 2 | bit_field(instruction, 29, 2);
-    return ((link_addr >> PAGE_BITS) + (pages ^ SIGN) - SIGN) << PAGE_BITS;
-}
-
 static uint32_t find_arm64_offset(const struct landmarks *landmarks, enum landmark function,
                                   uint32_t bits)
 {
@@ -155,7 +149,7 @@ static bool read_arm64_state(const struct landmarks *landmarks, struct stack_pla
     else if ((first & ARM64_MOVE_MASK) == SET_X27_HIGH)
         plan->state_offset = moved_number(first) << 16 | moved_number(second);
     else if ((first & ARM64_PAGE_MASK) == SET_X27_TO_PAGE)
-        plan->state_offset_slot_addr = page_of(first, addr) + access_offset(second);
+        plan->state_offset_slot_addr = arm64_adrp_page(first, addr) + access_offset(second);
     return plan->state_offset || plan->state_offset_slot_addr;
 }
 

@@ -148,3 +148,15 @@ struct arm64_instruction arm64_decode(uint32_t word)
         return plain(ARM64_TRAP, 0);
     return scrambles_sp(word) ? plain(ARM64_SCRAMBLE_SP, 0) : decode_other(word);
 }
+
+bool arm64_is_adrp(uint32_t word)
+{
+    return (word & 0x9f000000) == 0x90000000;
+}
+
+uint64_t arm64_adrp_page(uint32_t word, uint64_t link_addr)
+{
+    enum { PAGE_BITS = 12, SIGN = 1 << 20 };
+    uint64_t pages = (word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3);
+    return ((link_addr >> PAGE_BITS) + (pages ^ SIGN) - SIGN) << PAGE_BITS;
+}

@@ -32,3 +32,7 @@ struct arm64_instruction {
 };
 
 struct arm64_instruction arm64_decode(uint32_t word);
+
+// An adrp puts the address of a page, counted from its own, in the register of its low five bits.
+bool arm64_is_adrp(uint32_t word);
+uint64_t arm64_adrp_page(uint32_t word, uint64_t link_addr);

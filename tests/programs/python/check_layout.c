@@ -105,6 +105,18 @@ static void check_strings(void)
     expect("state", (4 | PYTHON_IS_COMPACT | PYTHON_IS_ASCII) << layout.string_kind_bit, state);
 }
 
+static void check_gil(void)
+{
+#if PY_MINOR_VERSION <= 11
+    CHECK(runtime_gil, _PyRuntimeState, ceval.gil);
+    expect("interpreter_gil", layout.interpreter_gil, 0);
+#else
+    CHECK(interpreter_gil, PyInterpreterState, ceval.gil);
+#endif
+    CHECK(gil_holder, struct _gil_runtime_state, last_holder);
+    CHECK(gil_locked, struct _gil_runtime_state, locked);
+}
+
 int main(void)
 {
     if (fread(&layout, sizeof layout, 1, stdin) != 1)
@@ -119,6 +131,7 @@ int main(void)
     CHECK(bytes_size, PyVarObject, ob_size);
     CHECK(bytes_data, PyBytesObject, ob_sval);
     check_frames();
+    check_gil();
     check_code();
     check_strings();
     return 0;

@@ -488,6 +488,7 @@ static struct stop_loop *new_loop(struct sampler *sampler, const struct source_o
         .sink = options->sink,
         .period_ns = sampler->source.facts.period,
         .wall = options->wall,
+        .once = options->once,
         .stack_limit_bytes = sampler->source.facts.stack_limit_bytes,
         .cpu_step_ns = features.has_schedule ? 0 : clock_tick_ns,
         .inspect_when_stopped = features.has_schedule,

@@ -36,7 +36,10 @@ static hst_status attach(struct sampler *sampler, const struct source_options *o
         if (pid == (uint32_t)getpid())
             return hst_fail(err, HST_UNSUPPORTED, "a process cannot sample itself with ptrace");
         hst_status status = proc_check_process(pid, err);
-        if (status == HST_OK)
+        // Under another tracer, the threads that are not running can still be read.
+        bool is_read_anyway =
+            options->once && trace_rights_find_restriction(pid, pid) == RESTRICTION_TRACER;
+        if (status == HST_OK && !is_read_anyway)
             status = trace_rights_check(pid, err);
         if (status != HST_OK)
             return status;

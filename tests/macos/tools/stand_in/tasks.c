@@ -250,6 +250,16 @@ uint64_t darwin_cpu_time_ns(uint32_t pid)
     return process_find(pid) ? process_find(pid)->cpu_ns : 0;
 }
 
+size_t darwin_list_processes(uint32_t *pids, size_t capacity)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; i < kernel->process_count && count < capacity; i++) {
+        if (kernel->processes[i].exists)
+            pids[count++] = kernel->processes[i].pid;
+    }
+    return count;
+}
+
 size_t darwin_list_children(uint32_t pid, uint32_t *pids, size_t capacity)
 {
     size_t count = 0;
