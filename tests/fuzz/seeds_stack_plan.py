@@ -17,25 +17,25 @@ ARM64_CODE = {"runtime.systemstack": "865c40f9", "runtime.morestack": "832f00f9"
 NAMES = [*X86_CODE, "runtime.cgocallback", "runtime.load_g", "crosscall2", "main.main"]
 
 
-def function_table() -> bytes:
-    names = b"".join(name.encode() + b"\0" for name in NAMES)
-    first_record = 8 * len(NAMES) + 8
+def function_table(functions: list[str]) -> bytes:
+    names = b"".join(name.encode() + b"\0" for name in functions)
+    first_record = 8 * len(functions) + 8
     entries = records = b""
-    for index, name in enumerate(NAMES):
+    for index, name in enumerate(functions):
         entries += struct.pack("<2I", index * FUNCTION_SIZE, first_record + index * RECORD_SIZE)
         flags = 0 if name == "main.main" else ASSEMBLY | WRITES_SP
         records += struct.pack("<10I4B", index * FUNCTION_SIZE, names.index(name.encode()), 0, 0,
                                1, 0, 0, 0, 0, 0, 0, flags, 0, 0)
-    entries += struct.pack("<2I", len(NAMES) * FUNCTION_SIZE, 0)
+    entries += struct.pack("<2I", len(functions) * FUNCTION_SIZE, 0)
     frame_of_8_bytes = bytes([0, 18, FUNCTION_SIZE, 0])
     parts = [names, bytes(4), b"main.go\0", frame_of_8_bytes, entries + records]
     offsets = [HEADER_SIZE + sum(map(len, parts[:i])) for i in range(len(parts))]
-    header = struct.pack("<IH2B8Q", 0xfffffff1, 0, 1, 8, len(NAMES), 1, BASE + TEXT, *offsets)
+    header = struct.pack("<IH2B8Q", 0xfffffff1, 0, 1, 8, len(functions), 1, BASE + TEXT, *offsets)
     return header + b"".join(parts)
 
 
 def program(code: dict[str, str]) -> bytes:
-    data = bytearray(function_table().ljust(END, b"\0"))
+    data = bytearray(function_table(NAMES).ljust(END, b"\0"))
 
     def put(offset: int, text: bytes) -> None:
         data[offset:offset + len(text)] = text

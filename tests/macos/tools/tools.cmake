@@ -18,7 +18,7 @@ hotstack_add_macos_tool(step_unwind tests/macos/tools/step_unwind.c)
 # The mach source, less what can run only on macOS, over a stand-in for the kernel. The stand-in's
 # clock and launcher, and the list of sources, take the place of the core's.
 file(GLOB stand_in_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  src/capture/macos/*.c tests/macos/tools/stand_in/*.c)
+  src/capture/macos/*.c src/capture/not_linux/*.c tests/macos/tools/stand_in/*.c)
 list(FILTER stand_in_sources EXCLUDE REGEX "/(darwin|layout_checks)\\.c$")
 hotstack_add_macos_tool(mach_stand_in ${stand_in_sources})
 target_compile_options(mach_stand_in PRIVATE "SHELL:-idirafter ${HOTSTACK_APPLE_HEADERS}"

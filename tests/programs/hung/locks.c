@@ -65,7 +65,7 @@ static pthread_mutex_t *make(pthread_mutex_t *mutex, int type, const char *trait
     return mutex;
 }
 
-static pthread_mutex_t *held(pthread_mutex_t *mutex)
+static FRAME pthread_mutex_t *held(pthread_mutex_t *mutex)
 {
     pthread_mutex_lock(mutex);
     return mutex;

@@ -12,6 +12,7 @@
 #include "capture/macos/command.h"
 #include "os/clock.h"
 #include "record/session.h"
+#include "report/dump/print.h"
 #include "stand_in/kernel.h"
 
 enum { MAX_PIDS = 8 };
@@ -93,6 +94,9 @@ static void read_setting(const char *word, struct session_options *options, uint
     } else if (value_of(word, "pid=") && capture->pid_count < MAX_PIDS) {
         pids[capture->pid_count++] = (uint32_t)script_number(value_of(word, "pid="));
         capture->pids = pids;
+    } else if (value_of(word, "name=")) {
+        command[0] = value_of(word, "name=");
+        capture->selector = (struct process_selector){ command, 1 };
     } else if (value_of(word, "duration_ms=")) {
         options->duration_ns = script_number(value_of(word, "duration_ms=")) * NS_PER_MS;
     } else if (value_of(word, "library=")) {
@@ -101,6 +105,7 @@ static void read_setting(const char *word, struct session_options *options, uint
         capture->stack_limit_bytes = script_number(value_of(word, "stack_limit="));
     }
     capture->wall |= strcmp(word, "wall") == 0;
+    capture->once |= strcmp(word, "dump") == 0;
     capture->no_arguments |= strcmp(word, "no_arguments") == 0;
     capture->all |= strcmp(word, "all") == 0;
     capture->follow_children &= strcmp(word, "no_children") != 0;
@@ -120,6 +125,22 @@ static void count_event(void *context, const struct event *event)
         if (kernel->threads[i].id == event->tid)
             kernel->threads[i].sampled_thread_pointer = event->sample.snapshot.thread_pointer;
     }
+}
+
+// The output is then JSON, as `stacks` prints it.
+static hst_status write_dump(const struct session_options *options, hst_error *err)
+{
+    struct dump dump;
+    struct buffer text = { 0 };
+    hst_status status = dump_take(&(struct dump_options){ options->capture }, err, &dump);
+    if (status == HST_OK)
+        dump_print_json(&dump, false, &text);
+    FILE *file = fopen(options->output, "w");
+    if (!file || fputs(buffer_string(&text), file) < 0 || fclose(file) != 0)
+        die("cannot write %s", options->output);
+    buffer_fini(&text);
+    dump_fini(&dump);
+    return status;
 }
 
 static void record(int argc, char **argv)
@@ -142,7 +163,9 @@ static void record(int argc, char **argv)
 
     hst_error err = { 0 };
     struct session_result result = { 0 };
-    if (session_run(&options, &err, &result) != HST_OK)
+    hst_status status =
+        options.capture.once ? write_dump(&options, &err) : session_run(&options, &err, &result);
+    if (status != HST_OK)
         fprintf(stderr, "%s\n", err.message);
     else if (result.facts.note[0])
         fprintf(stderr, "%s\n", result.facts.note);
