@@ -38,4 +38,4 @@ def test_by_name(tmp_path):
         answer = json.loads(exe("stacks", "--name", "chosen-by-name", "--json").stdout)
         recording = record_exe(tmp_path, "--name", "chosen-by-*.exe", "--wall", "-d", "0.5")
     assert answer["processes"] == [{"pid": pid, "name": "Chosen-By-Name.exe"}]
-    assert recording.count("enters_both") and len(recording.info["processes"]) == 1
+    assert recording.count("enters_both") and recording.info["processes"] == 1

@@ -66,7 +66,8 @@ struct lock_wait mutex_find(const struct target_memory *memory, enum arch arch,
 {
     struct heap heap = { memory };
     uint32_t command = call.operation & FUTEX_COMMAND_MASK;
-    bool is_wait = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
+    // Without a timeout, the second is how glibc waits for a condition, and never for a mutex.
+    bool is_wait = command == FUTEX_WAIT || (command == FUTEX_WAIT_BITSET && call.has_timeout);
     uint32_t word = read_field(&heap, call.word_addr);
     uint32_t owner_id = word & FUTEX_OWNER_MASK;
     struct lock_wait lock = { 0 };

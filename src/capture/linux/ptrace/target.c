@@ -164,8 +164,25 @@ static uint64_t program_key_of(const struct target *target, uint32_t tid,
     return target->features.has_addresses ? stat->program_key : proc_program_key(tid);
 }
 
+// Summing the faults of all threads, for each of them, takes seconds when there are thousands. A
+// thread that has slept since before the layout was read needs no newer one for a single sample.
+static bool read_stat_of_sleeper(const struct target *target, const struct ptrace_thread *thread,
+                                 struct proc_stat *stat)
+{
+    struct proc_schedule schedule;
+    if (!target->options->once || !target->features.has_schedule ||
+        thread->process->layout_ns < thread->found_ns ||
+        !proc_read_stat(thread->process->pid, thread->tid, stat) || stat->state != 'S' ||
+        !read_schedule(target, thread, &schedule) || schedule.cpu_ns != thread->sampled_cpu_ns)
+        return false;
+    stat->faults = thread->process->layout.faults;
+    return true;
+}
+
 bool target_read_stat(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat)
 {
+    if (read_stat_of_sleeper(target, thread, stat))
+        return true;
     // /proc/TID/stat, unlike the file under task/, sums the faults of all threads.
     errno = 0;
     if (thread->stat_fd >= 0 ? !proc_reread_stat(thread->stat_fd, stat)
