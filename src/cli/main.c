@@ -8,24 +8,12 @@
 #include "os/process.h"
 
 const struct command *const commands[] = {
-    &command_record,
-    &command_report,
-    &command_view,
-    &command_annotate,
-    &command_diff,
-    &command_top,
-    &command_stacks,
-    &command_export,
-    &command_merge,
-    &command_pull,
-    &command_symbolize,
-    &command_info,
-    &command_doctor,
-    &command_profiler,
-    &command_launch,
-    &command_attach,
-    &command_generate,
-    NULL,
+    &command_record,   &command_report,    &command_view,
+    &command_annotate, &command_diff,      &command_top,
+    &command_stacks,   &command_export,    &command_merge,
+    &command_pull,     &command_symbolize, &command_info,
+    &command_doctor,   &command_profiler,  &command_launch,
+    &command_attach,   &command_generate,  NULL,
 };
 
 static void print_overview(FILE *stream)

@@ -65,7 +65,8 @@ static bool notice_exits(struct mach_source *source)
     }
     if (targets->list.count == 0 && state->command_exited)
         take_messages(source); // from a child that was started at the last moment
-    state->finished = targets->list.count == 0 && !targets->options->selector.name_count && (!source->command_pid || state->command_exited);
+    state->finished = targets->list.count == 0 && !targets->options->selector.name_count &&
+                      (!source->command_pid || state->command_exited);
     return state->finished || (was_running && state->command_exited);
 }
 

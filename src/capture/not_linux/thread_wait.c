@@ -22,12 +22,12 @@ struct thread_wait thread_wait_read(const struct event *sample)
     return wait;
 }
 
-// Such a wait has no timeout, so it ends only once the owner has changed.
+// The section may have passed to the waiter and back, but not without a change in its counts.
 bool thread_wait_has_lasted(uint32_t pid, uint32_t tid, const struct target_memory *memory,
                             const struct thread_wait *wait)
 {
     (void)pid;
     (void)tid;
-    return critical_section_owner(memory, wait->arch, wait->lock.runtime_addr) ==
-           wait->lock.owner_id;
+    struct lock_wait now = critical_section_read(memory, wait->arch, wait->lock.runtime_addr);
+    return now.owner_id == wait->lock.owner_id && now.wait_counts == wait->lock.wait_counts;
 }

@@ -53,7 +53,8 @@ static void find_all(struct win32_source *source)
     all_processes_poll(&source->all, &source->table);
     size_t count = source->all.refused_count;
     if (!source->options->all)
-        source->base.state.matches = (struct match_counts){ true, source->all.added_count, (uint32_t)count };
+        source->base.state.matches =
+            (struct match_counts){ true, source->all.added_count, (uint32_t)count };
     else if (count > 0)
         snprintf(source->base.facts.note, sizeof source->base.facts.note,
                  "%zu %s could not be opened, and %s not sampled. Another user's process, or an "

@@ -96,9 +96,11 @@ static int run(int argc, char **argv)
         return status;
     bool selects = target->names.count || target->cgroup;
     if (operands.count || (target->pids.count > 0) == selects)
-        return cli_error("stacks takes one running target: -p PID, --name PATTERN or --cgroup PATH");
+        return cli_error(
+            "stacks takes one running target: -p PID, --name PATTERN or --cgroup PATH");
     struct session_options session = { 0 };
-    status = target_configure(target, &operands, &session) ? show(&arguments, &session) : EXIT_ERROR;
+    status =
+        target_configure(target, &operands, &session) ? show(&arguments, &session) : EXIT_ERROR;
     target_arguments_fini(target);
     return status;
 }
@@ -107,8 +109,9 @@ const struct command command_stacks = {
     .name = "stacks",
     .usage = "[OPTIONS] -p PID[,PID...] | --name PATTERN | --cgroup PATH",
     .summary = "Show every thread's stack now, with owners of locks and deadlocks",
-    .description = "Stacks are leaf first, and threads with the same stack are grouped. Go's parked\n"
-                   "goroutines are listed too, and the thread that has Python's GIL is marked.",
+    .description =
+        "Stacks are leaf first, and threads with the same stack are grouped. Go's parked\n"
+        "goroutines are listed too, and the thread that has Python's GIL is marked.",
     .options = options,
     .run = run,
 };

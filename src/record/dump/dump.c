@@ -89,7 +89,8 @@ static hst_status sample_each_thread(struct run *run)
             deadline_ns = os_now_ns() + PATIENCE_NS;
             continue;
         }
-        bool has_settled = !collection->is_exact || collection->awaited_sample_count == count_before;
+        bool has_settled =
+            !collection->is_exact || collection->awaited_sample_count == count_before;
         if ((has_settled && !awaits_thread(collection)) || os_now_ns() >= deadline_ns)
             return HST_OK;
     }
@@ -198,8 +199,8 @@ hst_status dump_take(const struct dump_options *options, hst_error *err, struct 
     run.recorder = recorder_new(
         &(struct recorder_options){ .search = &options->search, .origin_ns = os_now_ns() });
     hst_status status = run.recorder ? capture_and_name(&run, dump) : hst_fail_memory(err);
-    if (status == HST_OK && (!collection_fill_dump(&run.collection) ||
-                             !dump_find_owners(dump, &run.collection)))
+    if (status == HST_OK &&
+        (!collection_fill_dump(&run.collection) || !dump_find_owners(dump, &run.collection)))
         status = hst_fail_memory(err);
     collection_fini(&run.collection);
     recorder_free(run.recorder);

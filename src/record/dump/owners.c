@@ -87,7 +87,8 @@ bool dump_find_owners(struct dump *dump, const struct collection *collection)
         struct dump_thread *thread = &dump->threads.items[i];
         struct lock_wait *lock = &thread->wait.lock;
         uint32_t stack = dump_stack_of(dump, thread);
-        if (lock->kind && (stack == NO_INDEX || !is_in_locking_function(dump->profile, stack, lock)))
+        if (lock->kind &&
+            (stack == NO_INDEX || !is_in_locking_function(dump->profile, stack, lock)))
             *lock = (struct lock_wait){ 0 };
         // A thread of another process may have that id too, in another pid namespace.
         if (lock->kind && !lock->may_be_shared)

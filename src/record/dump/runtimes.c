@@ -73,10 +73,10 @@ void collection_add_goroutines(struct collection *collection, bool (*goes_on)(vo
         struct goroutine_listing listing = { collection, i, INT32_MAX, goes_on, context };
         struct goroutine_outcome outcome = { .problem = "its memory could not be read" };
         if (process->memory)
-            outcome = goroutines_visit((struct go_program){ process->go_image, &process->go_table,
-                                                            process->go_bias,
-                                                            &process->memory->memory },
-                                       add_goroutine, &listing);
+            outcome =
+                goroutines_visit((struct go_program){ process->go_image, &process->go_table,
+                                                      process->go_bias, &process->memory->memory },
+                                 add_goroutine, &listing);
         collection->out_of_memory |= outcome.out_of_memory;
         if (outcome.problem)
             collection_note(collection,

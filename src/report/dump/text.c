@@ -259,8 +259,8 @@ void dump_print_text(const struct dump *dump, bool full_names, struct buffer *ou
         while (end < dump->threads.count &&
                dump->threads.items[end].process == dump->threads.items[start].process)
             end++;
-        add_process(&(struct printer){ dump, full_names, out, start, end,
-                                       .next_in_group = next_in_group });
+        add_process(
+            &(struct printer){ dump, full_names, out, start, end, .next_in_group = next_in_group });
     }
     free(next_in_group);
 }

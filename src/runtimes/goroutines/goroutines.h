@@ -1,4 +1,5 @@
-// Reads the goroutines that are on no thread from a running Go program, which need not have symbols.
+// Reads the goroutines that are on no thread from a running Go program, which need not have
+// symbols.
 #pragma once
 
 #include "image/go_table.h"

@@ -21,7 +21,8 @@ struct lock_wait {
     uint64_t runtime_addr;
     uint32_t owner_id; // as the owner knows itself, in its own pid namespace
     bool has_timeout;
-    bool may_be_shared; // with another process, whose thread may be the owner
+    bool may_be_shared;   // with another process, whose thread may be the owner
+    uint64_t wait_counts; // of a critical section; they change when a wait begins or ends
 };
 
 // The first arguments of Linux's futex call.
@@ -38,9 +39,9 @@ struct lock_wait mutex_find(const struct target_memory *memory, enum arch arch,
 // Of a Windows thread, whose stack has been copied.
 struct lock_wait critical_section_find(const struct thread_snapshot *snapshot, uint32_t tid);
 
-// As it is now; 0 if it has none.
-uint32_t critical_section_owner(const struct target_memory *memory, enum arch arch,
-                                uint64_t runtime_addr);
+// As it is now. It is none unless a section lies there, and has an owner.
+struct lock_wait critical_section_read(const struct target_memory *memory, enum arch arch,
+                                       uint64_t runtime_addr);
 
 // So many frames from the leaf may lie inside the function that takes a lock.
 enum { MAX_LOCKING_FRAMES = 6 };

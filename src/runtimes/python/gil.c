@@ -31,8 +31,10 @@ enum gil_state python_find_gil(const struct interpreter *interpreter, uint64_t b
                                 ? heap_pointer(&heap, addr + (uint64_t)layout->interpreter_gil)
                                 : runtime_addr + (uint64_t)layout->runtime_gil;
         uint64_t holder_addr = heap_pointer(&heap, gil_addr + (uint64_t)layout->gil_holder);
-        uint64_t locked = heap_uint(&heap, gil_addr + (uint64_t)layout->gil_locked, sizeof(int32_t));
-        if (locked == 1 && holder_addr && is_state_of(python, &heap, holder_addr, tid, snapshot->thread_pointer))
+        uint64_t locked =
+            heap_uint(&heap, gil_addr + (uint64_t)layout->gil_locked, sizeof(int32_t));
+        if (locked == 1 && holder_addr &&
+            is_state_of(python, &heap, holder_addr, tid, snapshot->thread_pointer))
             return GIL_HELD;
         is_known = locked <= 1;
         addr = heap_pointer(&heap, addr + (uint64_t)layout->interpreter_next);

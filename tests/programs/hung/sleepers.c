@@ -1,6 +1,6 @@
-// sleepers [WORD...]: threads in the waits that a stop would end with EINTR, which ends the program.
-// "spin" adds a busy thread, "vfork" one that cannot be interrupted, "churn" a stream of short
-// ones, and "headless" ends the main thread. Any other word is a name for one more sleeper.
+// sleepers [WORD...]: threads in the waits that a stop would end with EINTR, which ends the
+// program. "spin" adds a busy thread, "vfork" one that cannot be interrupted, "churn" a stream of
+// short ones, and "headless" ends the main thread. Any other word is a name for one more sleeper.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
