@@ -22,8 +22,12 @@ def states(pid):
     return {status["Name"]: status["State"][0] for status in thread_statuses(pid).values()}
 
 
+def tracers(pid):
+    return {int(status["TracerPid"]) for status in thread_statuses(pid).values()}
+
+
 def assert_nothing_is_held(pid):
-    assert {status["TracerPid"] for status in thread_statuses(pid).values()} == {"0"}
+    assert tracers(pid) == {0}
     assert not set(states(pid).values()) & set("tT")
 
 
@@ -68,7 +72,7 @@ def test_another_tracer_keeps_its_target(sleepers):
             pid = int(children.read())
         await_rest(pid, busy=1)
         answer = dump(pid)
-        assert {status["TracerPid"] for status in thread_statuses(pid).values()} == {str(tracer.pid)}
+        assert tracers(pid) == {tracer.pid}
     threads = by_name(answer)
     assert "polls" in names(threads["a"])
     assert (threads["spin"]["state"], threads["spin"]["frames"]) == ("running", [])
@@ -92,7 +96,7 @@ def test_a_target_that_ends_meanwhile(sleepers):
                 assert target.wait() == -signal.SIGTERM
                 output, message = profiler.communicate()
         assert profiler.returncode in (0, 2), message
-        assert json.loads(output)["threads"] if profiler.returncode == 0 else "hotstack: " in message
+        assert "hotstack: " in message if profiler.returncode else json.loads(output)["threads"]
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""`hotstack stacks`: each thread's stack, the owners of locks, deadlocks, goroutines and the GIL."""
+"""`hotstack stacks`: each thread's stack, owners of locks, deadlocks, goroutines and the GIL."""
 
 import json
 import re
@@ -98,7 +98,8 @@ def test_stacks_and_lines_are_those_of_gdb(tmp_path, optimization):
         text = run("gdb", "-nx", "-batch", "-p", target.pid, "-ex", "set width 0", "-ex",
                    "set backtrace past-main", "-ex", "set print frame-arguments presence",
                    "-ex", "thread apply all bt").stdout
-    theirs = {int(tid): re.findall(r"^#\d+ +(?:0x\w+ in )?(\S+) .* at \S*locks\.c:(\d+)$", body, re.M)
+    own_frame = re.compile(r"^#\d+ +(?:0x\w+ in )?(\S+) .* at \S*locks\.c:(\d+)$", re.M)
+    theirs = {int(tid): own_frame.findall(body)
               for tid, body in re.findall(r"^Thread .*\(LWP (\d+)\).*\n((?:#.*\n)+)", text, re.M)}
     ours = {thread["tid"]: [(frame["name"], str(frame["line"])) for frame in thread["frames"]
                             if frame["file"].endswith("locks.c")] for thread in answer["threads"]}
@@ -128,6 +129,16 @@ def test_by_name(tmp_path):
     assert sorted((thread["pid"], thread["name"]) for thread in answer["threads"]) == sorted([
         (first.pid, name), (first.pid, "a"), (second.pid, name), (second.pid, "b"),
         (second.pid, "spin")])
+
+
+def test_by_cgroup(tmp_path):
+    """The name keeps it to our own process, whatever else is in that cgroup."""
+    name = f"s{secrets.token_hex(5)}"
+    with ready(compile_program(HUNG / "sleepers.c", tmp_path, output=name)) as target:
+        cgroup = Path(f"/proc/{target.pid}/cgroup").read_text().splitlines()[-1].split(":", 2)[2]
+        assert f"Process {target.pid} " in hotstack("stacks", "--name", name, "--cgroup",
+                                                    cgroup).stdout
+        hotstack("stacks", "--name", name, "--cgroup", f"{name}.service", status=2)
 
 
 def test_names_stay_text(tmp_path):
@@ -205,6 +216,6 @@ def test_script_frames(tmp_path, runtime):
         thread, = wait_until(lambda: hung_thread(target.pid), timeout=20)
         native = hotstack("stacks", "-p", target.pid, "--frames", "native").stdout
     place = next(index for index, name in enumerate(names(thread)) if "hangs" in name)
-    assert [(Path(frame["file"]).name, frame["line"]) for frame in thread["frames"][place:][:2]] == [
-        (script.name, 2), (script.name, 3)]
+    lines = [(Path(frame["file"]).name, frame["line"]) for frame in thread["frames"]]
+    assert lines[place:][:2] == [(script.name, 2), (script.name, 3)]
     assert "hangs" not in native

@@ -3,9 +3,9 @@
 import struct
 from pathlib import Path
 
-from seeds_stack_plan import ARM64_CODE, BASE, FUNCTION_SIZE, NAMES, TEXT, function_table
+from seeds_stack_plan import ARM64_CODE, BASE, FUNCTION_SIZE, TEXT, function_table
 
-FUNCTIONS = ["runtime.allgadd", "runtime.goroutineheader", *NAMES[:3], "runtime.load_g", "main.main"]
+FUNCTIONS = ["runtime.allgadd", "runtime.goroutineheader", *ARM64_CODE, "main.main"]
 LIST, ARRAY, REASONS, WORDS, MAIN, SECOND, STACK = 0xa00, 0xa20, 0xa40, 0xa80, 0xb00, 0xc00, 0xd00
 MUTEX, SECTION, WAIT, END = 0xe00, 0xe40, 0xf00, 0x1000
 WAITING, THREAD_ID = 4, 7

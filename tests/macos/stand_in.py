@@ -113,7 +113,7 @@ class Mac:
 
     def run(self, *settings, killed=False, failed=False, **environment):
         """Records, and asserts what must hold after any recording."""
-        if not any(setting.startswith(("command=", "pid=", "name=", "all")) for setting in settings):
+        if not any(each.startswith(("command=", "pid=", "name=", "all")) for each in settings):
             settings += (f"command={self.program}",)
         result = run(TOOLS / "mach_stand_in", self.arch, self.profile, *settings,
                      input=script_text(self.script),

@@ -28,6 +28,7 @@ def test_by_name(tmp_path, setting):
     mac.run("name=cho*", "debugger", setting)
     assert mac.counts[f"suspensions_of_{MAIN}"] == 0 < mac.counts[f"suspensions_of_{THIRD}"]
     if setting == "dump":
-        assert json.loads(mac.profile.read_text())["processes"] == [{"pid": CHILD, "name": "chosen"}]
+        answer = json.loads(mac.profile.read_text())
+        assert answer["processes"] == [{"pid": CHILD, "name": "chosen"}]
     else:
         assert mac.weight("start;clears") > 90

@@ -12,4 +12,5 @@ def test_who_has_the_gil(version):
 
 
 def test_goroutines_of_a_stripped_program(tmp_path):
-    check_goroutines(conda_prefix("go-1.26", "go-nocgo=1.26") / "bin/go", tmp_path, "-ldflags=-s -w")
+    go = conda_prefix("go-1.26", "go-nocgo=1.26") / "bin/go"
+    check_goroutines(go, tmp_path, "-ldflags=-s -w")

@@ -26,7 +26,8 @@ def names(thread):
 
 def thread_statuses(pid):
     """The fields of /proc's status, for each thread."""
-    return {int(task.name): dict(re.findall(r"^(\w+):\s*(.*)$", (task / "status").read_text(), re.M))
+    field = re.compile(r"^(\w+):\s*(.*)$", re.M)
+    return {int(task.name): dict(field.findall((task / "status").read_text()))
             for task in Path(f"/proc/{pid}/task").iterdir()}
 
 

@@ -28,7 +28,8 @@ def test_a_deadlock_of_critical_sections(compiler):
     assert {tid: thread["waits_for"] for tid, thread in threads.items() if "lock" in thread} == {
         first: second, second: first}
     assert len(threads) == 4 and sorted(answer["deadlocks"][0]["tids"]) == sorted([first, second])
-    assert ("enters_both", 15) in [(each["name"], each["line"]) for each in threads[first]["frames"]]
+    frames = threads[first]["frames"]
+    assert ("enters_both", 15) in [(frame["name"], frame["line"]) for frame in frames]
 
 
 def test_by_name(tmp_path):

@@ -68,10 +68,11 @@ static void add_process(struct collection *collection, const struct event *event
 static struct seen_thread *find_or_add(struct collection *collection, uint32_t process,
                                        const struct event *event)
 {
-    struct seen_thread *seen = collection_find(collection, event->pid, event->tid);
-    return seen && seen->thread.process == process
-               ? seen
-               : collection_add(collection, process, event->tid);
+    uint32_t index = map_get(&collection->thread_by_ids, key_of(event->pid, event->tid));
+    if (index < collection->threads.count &&
+        collection->threads.items[index].thread.process == process)
+        return &collection->threads.items[index];
+    return collection_add(collection, process, event->tid);
 }
 
 // A sampler's wait may be old, or be one for a processor.

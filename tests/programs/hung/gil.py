@@ -1,4 +1,4 @@
-"""One thread blocks in C while it has the GIL, if there is an argument; the others block without."""
+"""Threads that block without the GIL. With an argument, one more blocks in C and keeps it."""
 import ctypes
 import os
 import sys
