@@ -157,12 +157,14 @@ def test_an_ordinary_user_needs_no_privilege(tmp_path):
                                           "--json").stdout))
 
 
-def test_without_ptrace_a_sampler_is_used(tmp_path):
+@pytest.mark.parametrize("refused", ["ptrace", "ptrace,bpf"])
+def test_without_ptrace_a_sampler_is_used(tmp_path, monkeypatch, refused):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # the leak checker needs ptrace
     need_source("perf")
     refuse = compile_program("refuse_calls.c", tmp_path)
     with ready(compile_program(HUNG / "sleepers.c", tmp_path), "a") as target:
         await_rest(target.pid)
-        answer = json.loads(run(refuse, "ptrace", HOTSTACK, "stacks", "-p", target.pid,
+        answer = json.loads(run(refuse, refused, HOTSTACK, "stacks", "-p", target.pid,
                                 "--json").stdout)
     assert "polls" in names(by_name(answer)["a"]) and "seccomp" in answer["notes"][0]
 
