@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from figures import HOTSTACK, PROGRAMS, Usage, compare, measure
+from figures import HOTSTACK, PROGRAMS, Usage, compare, measure, with_cache
 
 ROUNDS = 5
 WORKERS = 199
@@ -14,7 +14,7 @@ WORKERS = 199
 def take_turns(pid: str) -> tuple[list[Usage], list[Usage]]:
     ours, theirs = [], []
     for _ in range(ROUNDS):
-        ours.append(measure([HOTSTACK, "stacks", "-p", pid]))
+        ours.append(measure([*with_cache(None), HOTSTACK, "stacks", "-p", pid]))
         theirs.append(measure(["gdb", "-nx", "-batch", "-p", pid, "-ex", "thread apply all bt"]))
         assert ours[-1].stdout.count("(worker)") == theirs[-1].stdout.count(" run_job ") == WORKERS
     return ours, theirs
