@@ -1,6 +1,7 @@
 // Stacks that were copied in part, and samples that were lost or never taken.
 #include "cli/advice_sampling.h"
 
+#include "base/text.h"
 #include "os/clock.h"
 #include "os/limits.h"
 #include "record/source_choice.h"
@@ -78,10 +79,20 @@ static void add_loss(uint64_t lost, uint64_t due, const char *cause, struct buff
         buffer_printf(out, "%s of samples were lost%s.\n", figure_share(lost, due).text, cause);
 }
 
+// Then --rate cannot add samples, and the counts are no estimates.
+static bool takes_every_event(const struct profile_info *info)
+{
+    return info->event && info->period == 1;
+}
+
 // When samples are few, it is other work that has kept us busy, such as a storm of mappings.
 static const char *explain_full_ring(const struct session_result *result)
 {
     const struct profile_info *info = &result->profile->info;
+    if (takes_every_event(info))
+        return is_source(result, "perf")
+                   ? ": the events came too fast. A smaller --stack-size loses fewer"
+                   : ": the events came too fast";
     double busy_processors =
         info->duration_ns ? (double)info->cpu_ns / (double)info->duration_ns : 0;
     if (busy_processors * result->facts.rate_hz < TAXING_SAMPLES_PER_SECOND)
@@ -171,6 +182,10 @@ void advise_on_few_samples(const struct session_options *options,
     const struct profile_info *info = &result->profile->info;
     if (samples + info->lost >= FEW_SAMPLES || options->rotate_ns)
         return;
+    const char *event = profile_string(result->profile, info->event);
+    if (samples + info->lost == 0 && text_starts_with(event, "syscalls:"))
+        buffer_add_string(out, "The call was not seen. The C library may make another in its "
+                               "place, and a 32-bit program's are seen only by raw_syscalls.\n");
     uint64_t period_ns = profile_period_ns(result->profile);
     if (period_ns && info->cpu_ns >= (samples + FEW_SAMPLES) * period_ns)
         return; // there was work enough, and the advice on coverage says where it went
@@ -183,6 +198,6 @@ void advise_on_few_samples(const struct session_options *options,
                       result->exit_status);
     else if (mostly_waited && !info->wall && !info->event)
         buffer_add_string(out, "The target mostly waited. To see where, add --wall.\n");
-    else
+    else if (!takes_every_event(info))
         advise_on_more_samples(options, result, out);
 }

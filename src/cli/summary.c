@@ -22,7 +22,10 @@ static void add_samples_line(const struct session_result *result, uint64_t sampl
     buffer_printf(out, ", %s lost; source %s, ", figure_count(profile->info.lost).text,
                   result->source->name);
     if (profile->info.event) {
-        buffer_printf(out, "one in %s ", figure_count(profile->info.period).text);
+        if (profile->info.period == 1)
+            buffer_add_string(out, "every ");
+        else
+            buffer_printf(out, "one in %s ", figure_count(profile->info.period).text);
         text_add_printable(out, profile_string(profile, profile->info.event));
     } else {
         buffer_printf(out, "%s Hz", figure_count(profile->info.rate_hz).text);

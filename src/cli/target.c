@@ -26,7 +26,7 @@ const struct option target_options[] = {
     { 0, "source", "auto|bpf|perf|ptrace|win32|mach", OPTION_CHOICE, FIELD(source),
       "how to sample (default: the best that this system allows)" },
     { 0, "event", "NAME", OPTION_TEXT, FIELD(event),
-      "Linux: sample a counter, such as cycles, instructions, cache-misses or page-faults" },
+      "Linux: sample a counter or tracepoint, such as page-faults or sched:sched_waking" },
     { 0, "stack-size", "SIZE", OPTION_TEXT, FIELD(stack_size),
       "the most stack to copy for a sample, such as 16k or 8m" },
     { 0, "symbols", "DIR", OPTION_LIST, FIELD(symbols), "look here too for debug information" },

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "capture/linux/collector/tracepoint.h"
 #include "capture/linux/proc.h"
 #include "cli/command.h"
 #include "cli/doctor_platform.h"
@@ -54,6 +55,16 @@ static void report_settings(void)
         doctor_line("highest rate", "kernel.perf_event_max_sample_rate is %ld Hz", rate_hz);
 }
 
+static void report_tracepoints(void)
+{
+    hst_error reason;
+    size_t count;
+    if (tracepoint_count(&reason, &count) == HST_OK)
+        doctor_line("tracepoints", "tracefs lists %zu for --event", count);
+    else
+        doctor_line("tracepoints", "unavailable: %s", reason.message);
+}
+
 static void report_debuginfod(void)
 {
     const char *client = os_download_client();
@@ -76,6 +87,7 @@ void doctor_platform_report(void)
     if (prctl(PR_GET_SECCOMP) > 0)
         doctor_line("seccomp", "a filter is in force, as in a container; it may refuse a source");
     report_settings();
+    report_tracepoints();
     struct rlimit limit;
     if (geteuid() != 0 && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
         doctor_line("buffers",

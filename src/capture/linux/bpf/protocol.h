@@ -56,6 +56,9 @@ enum kernel_field {
     FIELD_COUNT,
 };
 
+// What takes a sample. The kernel's frames at a system call's tracepoint are only its entry code.
+enum trigger { TRIGGER_OVERFLOW, TRIGGER_TRACEPOINT, TRIGGER_SYSTEM_CALL };
+
 // Fixed before loading, so that the verifier drops the code that they rule out.
 struct sampler_settings {
     __u64 period_ns;
@@ -66,6 +69,7 @@ struct sampler_settings {
     __u32 follow_children;
     __u32 with_arguments;
     __u32 in_pid_namespace;
+    __u32 trigger;
     __u32 copies_chains; // these two are for the programs that are loaded later
     __u32 follows_plans;
     __u32 offsets[FIELD_COUNT];
@@ -77,6 +81,7 @@ struct sampler_memory {
     __u64 lost_switch_ns; // when the first was lost since the loader cleared this; or 0
     __u64 pid_namespace;  // the loader's, by the kernel's address
     __u64 pid_level;
+    __u64 takes_hits; // of a tracepoint, whose program is slow to attach and to detach
     // A bit for each process id. Every fork sets or clears the child's, so none needs removing.
     __u64 followed[PID_LIMIT / PIDS_PER_WORD];
 

@@ -699,3 +699,5 @@ int learn_namespace(void *context)
     }
     return 0;
 }
+
+#include "capture/linux/bpf/tracepoint.bpf.h"

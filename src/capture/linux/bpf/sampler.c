@@ -131,6 +131,13 @@ static struct bpf_map *map(const struct sampler *sampler, const char *name)
     return bpf_object__find_map_by_name(sampler->object, name);
 }
 
+static const char *tick_program_name(const struct sampler *sampler, bool with_chain)
+{
+    if (sampler->settings.trigger == TRIGGER_OVERFLOW)
+        return with_chain ? "on_script_tick" : "on_tick";
+    return with_chain ? "on_script_hit" : "on_hit";
+}
+
 static bool is_for_plans(const struct bpf_map *map)
 {
     return strcmp(bpf_map__name(map), "stack_plans") == 0 ||
@@ -159,7 +166,7 @@ static int load(struct sampler *sampler, size_t ring_size)
     int number = open_object(sampler, &sampler->object);
     if (number)
         return number;
-    bpf_program__set_autoload(program(sampler, "on_tick"), true);
+    bpf_program__set_autoload(program(sampler, tick_program_name(sampler, false)), true);
     bpf_program__set_autoload(program(sampler, "on_exit"), true);
     bpf_program__set_autoload(program(sampler, "on_exec"), sampler->settings.with_arguments);
     bpf_program__set_autoload(program(sampler, "on_switch"), sampler->with_switches);
@@ -172,7 +179,7 @@ static int load(struct sampler *sampler, size_t ring_size)
 
 static int load_script_programs(struct sampler *sampler)
 {
-    static const char *const names[] = { "on_script_tick", "on_script_switch" };
+    const char *const names[] = { tick_program_name(sampler, true), "on_script_switch" };
     static const char *const successor_names[] = { "tick_successor", "switch_successor" };
     size_t count = sampler->with_switches ? COUNT_OF(names) : 1;
     struct bpf_object **slot = &sampler->later_objects[sampler->later_objects[0] != NULL];
@@ -243,7 +250,7 @@ hst_status sampler_load(struct sampler *sampler, struct sampler_settings setting
     sampler->memory = memory;
     sampler->ring_fd = bpf_map__fd(map(sampler, "ring"));
     sampler->recipes_fd = bpf_map__fd(map(sampler, "recipes"));
-    sampler->tick_fd = bpf_program__fd(program(sampler, "on_tick"));
+    sampler->tick_fd = bpf_program__fd(program(sampler, tick_program_name(sampler, false)));
 
     struct bpf_test_run_opts run = { .sz = sizeof run };
     if (settings.in_pid_namespace &&
@@ -285,6 +292,14 @@ void sampler_set_plan(struct sampler *sampler, uint32_t pid, const struct stack_
         bpf_map_update_elem(sampler->plans_fd, &pid, plan, BPF_ANY);
     else if (sampler->plans_fd)
         bpf_map_delete_elem(sampler->plans_fd, &pid);
+}
+
+uint64_t sampler_missed_hits(const struct sampler *sampler)
+{
+    struct bpf_prog_info info = { 0 };
+    uint32_t size = sizeof info;
+    bpf_obj_get_info_by_fd(sampler->tick_fd, &info, &size);
+    return info.recursion_misses;
 }
 
 void sampler_unhook(struct sampler *sampler)
@@ -340,6 +355,12 @@ void sampler_set_recipe(struct sampler *sampler, uint32_t pid,
 void sampler_set_plan(struct sampler *sampler, uint32_t pid, const struct stack_plan *plan)
 {
     (void)sampler, (void)pid, (void)plan;
+}
+
+uint64_t sampler_missed_hits(const struct sampler *sampler)
+{
+    (void)sampler;
+    return 0;
 }
 
 void sampler_unhook(struct sampler *sampler)

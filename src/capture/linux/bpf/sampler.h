@@ -41,5 +41,9 @@ void sampler_set_plan(struct sampler *sampler, uint32_t pid, const struct stack_
 void sampler_set_recipe(struct sampler *sampler, uint32_t pid,
                         const struct installed_recipe *recipe);
 
+// The hits of a tracepoint, by any process, that came while a BPF program was running on their
+// processor, and so ran no other. Linux counts them since 6.7.
+uint64_t sampler_missed_hits(const struct sampler *sampler);
+
 void sampler_unhook(struct sampler *sampler);
 void sampler_fini(struct sampler *sampler);

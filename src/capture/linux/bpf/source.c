@@ -13,6 +13,7 @@
 #include "capture/linux/bpf/snapshots.h"
 #include "capture/linux/collector/collector.h"
 #include "capture/linux/collector/kept_snapshot.h"
+#include "capture/linux/collector/tracepoint.h"
 #include "os/clock.h"
 
 enum {
@@ -45,7 +46,7 @@ struct bpf {
     struct snapshots snapshots;
     struct chains chains;
     struct last_stack last_stacks[REMEMBERED_EXIT_COUNT]; // by tid, modulo their count
-    VECTOR(int) timer_fds;
+    VECTOR(int) timer_fds; // or the one event of a tracepoint
     uint64_t lost_samples; // as last read
 };
 
@@ -170,6 +171,13 @@ static void handle_record(void *context, uint64_t time_ns, const struct record_h
     }
 }
 
+static enum trigger choose_trigger(const struct counter *counter)
+{
+    if (counter->type != PERF_TYPE_TRACEPOINT)
+        return TRIGGER_OVERFLOW;
+    return tracepoint_is_system_call(counter->name) ? TRIGGER_SYSTEM_CALL : TRIGGER_TRACEPOINT;
+}
+
 static struct sampler_settings choose_settings(struct collector *collector)
 {
     const struct source_options *options = collector->options;
@@ -187,6 +195,7 @@ static struct sampler_settings choose_settings(struct collector *collector)
         .period_ns = NS_PER_SECOND / collector->counter.rate_hz,
         .stack_limit_bytes = (uint32_t)limit,
         .unknown_stack_bytes = options->stack_limit_bytes ? (uint32_t)limit : UNKNOWN_STACK_BYTES,
+        .trigger = choose_trigger(&collector->counter),
         .every_process = options->all,
         .follow_children = options->follow_children,
         .with_arguments = arguments_are_wanted(options),
@@ -258,8 +267,29 @@ static hst_status open_timers(struct bpf *bpf, hst_error *err)
     return HST_OK;
 }
 
+// A program on one event of a tracepoint runs for every thread and processor, until that is closed.
+static hst_status hook_tracepoint(struct bpf *bpf, hst_error *err)
+{
+    struct perf_event_attr attr = counter_attr(&bpf->collector.counter, true);
+    if (!vector_reserve(&bpf->timer_fds, 1))
+        return hst_fail_memory(err);
+    int fd = counter_open(&attr, OWN_TASK, -1);
+    if (fd < 0)
+        return counter_fail(err, errno, false);
+    bpf->timer_fds.items[bpf->timer_fds.count++] = fd;
+    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf->sampler.tick_fd) != 0)
+        return hst_fail(err, HST_UNSUPPORTED,
+                        "cannot attach BPF to %s (%s); a kprobe or uprobe needs the perf source",
+                        bpf->collector.counter.name, strerror(errno));
+    return HST_OK;
+}
+
 static void switch_timers(const struct bpf *bpf, bool on)
 {
+    if (bpf->sampler.settings.trigger != TRIGGER_OVERFLOW) {
+        __atomic_store_n(&bpf->sampler.memory->takes_hits, on, __ATOMIC_SEQ_CST);
+        return;
+    }
     for (size_t i = 0; i < bpf->timer_fds.count; i++)
         ioctl(bpf->timer_fds.items[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
@@ -298,13 +328,15 @@ static hst_status set_up(struct bpf *bpf, hst_error *err)
     if (options->wall)
         collector->look_interval_ns = WALL_LOOK_INTERVAL_NS;
     struct attach_steps steps = { .follow_process = follow_process, .context = bpf };
-    hst_status status = options->event ? counter_check(&collector->counter, true, err) : HST_OK;
+    bool has_timers = collector->counter.type != PERF_TYPE_TRACEPOINT;
+    hst_status status =
+        options->event && has_timers ? counter_check(&collector->counter, true, err) : HST_OK;
     if (status == HST_OK)
         status = load_sampler(bpf, err);
     if (status == HST_OK)
         status = listen_for_changes(collector, err);
     if (status == HST_OK)
-        status = open_timers(bpf, err);
+        status = has_timers ? open_timers(bpf, err) : hook_tracepoint(bpf, err);
     if (status == HST_OK)
         status = collector_follow(collector, &steps, err);
     if (status == HST_OK && options->wall)
@@ -346,6 +378,9 @@ static void bpf_stop(struct source *source)
     collector_prepare_stop(&bpf->collector);
     sampler_unhook(&bpf->sampler);
     collector_complete_stop(&bpf->collector);
+    if (bpf->sampler.settings.trigger != TRIGGER_OVERFLOW)
+        targets_emit_lost(&bpf->collector.targets, bpf->collector.feeds.reached_ns,
+                          sampler_missed_hits(&bpf->sampler), LOSS_UNKNOWN);
     close_timers(bpf);
     report_lost_samples(bpf);
 }

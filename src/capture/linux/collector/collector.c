@@ -432,6 +432,8 @@ void collector_complete_stop(struct collector *collector)
     waits_finish(collector->targets.waits, collector->feeds.reached_ns);
     explain_stackless_waits(collector);
     reader_limits_restore_priority(&collector->limits);
+    if (collector->counter.type == PERF_TYPE_TRACEPOINT) // closing its events is slow
+        collector->source.state.ended_ns = os_now_ns();
     collector->stopped = true;
 }
 

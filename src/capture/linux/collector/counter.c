@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "capture/linux/collector/tracepoint.h"
 #include "capture/linux/proc.h"
 #include "os/clock.h"
 
@@ -69,8 +70,8 @@ static hst_status fail_unknown_name(const char *name, hst_error *err)
     struct buffer names = { 0 };
     for (size_t i = 0; i < COUNT_OF(named_counters); i++)
         buffer_printf(&names, "%s%s", i ? ", " : "", named_counters[i].name);
-    error_set(err, HST_INVALID, "%s: no such event\nthe events are %s", name,
-              buffer_string(&names));
+    error_set(err, HST_INVALID, "%s: no such event\nthe events are %s, and tracepoints such as sched:sched_waking",
+              name, buffer_string(&names));
     buffer_fini(&names);
     return HST_INVALID;
 }
@@ -85,6 +86,13 @@ hst_status counter_choose(const char *name, uint32_t rate_hz, hst_error *err,
                                  .rate_hz = rate_hz };
     if (!name)
         return HST_OK;
+    if (tracepoint_is_meant(name)) {
+        counter->name = name;
+        counter->type = PERF_TYPE_TRACEPOINT;
+        counter->period = 1;
+        counter->only_in_kernel = !tracepoint_is_system_call(name);
+        return tracepoint_find(name, err, &counter->config);
+    }
     for (size_t i = 0; i < COUNT_OF(named_counters); i++) {
         const struct named_counter *named = &named_counters[i];
         if (strcmp(named->name, name) != 0)
@@ -126,6 +134,9 @@ struct perf_event_attr counter_attr(const struct counter *counter, bool with_ker
     attr.exclude_hv = !with_kernel;
     // Hardware counters stand still in an idle processor, and some refuse the flag.
     attr.exclude_idle = counter->type == PERF_TYPE_SOFTWARE;
+    // Some tracepoints count nanoseconds. Without this, a hit would be a sample for each of them.
+    if (counter->type == PERF_TYPE_TRACEPOINT)
+        attr.sample_type |= PERF_SAMPLE_PERIOD;
     return attr;
 }
 

@@ -1,5 +1,5 @@
-// What triggers a sample, a timer or a named counter, and how often. Also opens perf events and
-// words the kernel's refusals.
+// What triggers a sample, a timer, a named counter or a tracepoint, and how often. Also opens perf
+// events and words the kernel's refusals.
 #pragma once
 
 #include "capture/source.h"

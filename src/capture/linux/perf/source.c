@@ -5,6 +5,7 @@
 #include "capture/linux/collector/collector.h"
 #include "capture/linux/collector/inherited_events.h"
 #include "capture/linux/collector/spool.h"
+#include "capture/linux/collector/tracepoint.h"
 #include "capture/linux/remote_stack.h"
 #include "os/clock.h"
 #include "os/limits.h"
@@ -110,6 +111,12 @@ static void handle_switch(void *context, size_t ring, const struct perf_record *
 static hst_status check_counter(struct collector *collector, hst_error *err)
 {
     const struct counter *counter = &collector->counter;
+    if (counter->name && tracepoint_crosses_threads(counter->name) && !collector->options->all)
+        return hst_fail(err, HST_INVALID,
+                        "%s needs the bpf source: for the perf source, the kernel would copy the "
+                        "stacks of other processes too, and count some hits twice\n"
+                        "`hotstack doctor` says what that source needs",
+                        counter->name);
     collector->source.facts.covers_kernel = counter_check(counter, true, NULL) == HST_OK;
     if (collector->source.facts.covers_kernel)
         return HST_OK;
@@ -117,8 +124,11 @@ static hst_status check_counter(struct collector *collector, hst_error *err)
     if (status == HST_OK && counter->only_in_kernel)
         return hst_fail(err, HST_INVALID,
                         "%s: these happen only in the kernel, which this user may not sample\n"
-                        "%s, or use --wall to see where threads wait",
-                        counter->name, os_user_is_root() ? "add CAP_PERFMON" : "run as root");
+                        "%s%s",
+                        counter->name, os_user_is_root() ? "add CAP_PERFMON" : "run as root",
+                        counter->type == PERF_TYPE_TRACEPOINT
+                            ? ""
+                            : ", or use --wall to see where threads wait");
     return status;
 }
 
