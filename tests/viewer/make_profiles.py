@@ -17,7 +17,10 @@ FOLDED = {
                   "main;emit 25", "main 5", "[truncated];stray 10"],
     "marked.txt": ["main;work 6", "main;[gap];work 3", "[truncated];work 1"],
     "trunk.txt": ["outer;" * 50 + "branch;" + "inner;" * 50 + "leaf 3", "outer;" * 50 + "twig 1"],
-    "wide.txt": [f"main;branch{index};a;b;c 1" for index in range(5000)],
+    "wide.txt": [f"main;branch{index}{';call' * 39} 1" for index in range(500)],
+    # 100,000 samples. Boxes down to 0.01% would be too many, so the twigs get none at first.
+    "bush.txt": ["main;trunk 20000", *(f"main;branch{index // 50};twig{index};leaf;tip "
+                                       f"{16 + index % 2 * 8}" for index in range(4000))],
     # 100,000 samples, of which 10,200 hold "needle": 3,300 in boxes, and the rest in narrow calls.
     "haystack.txt": ["main;bale 60000", "main;needle;needle_eye 3300",
                      *(f"main;straw{index};stalk 4" for index in range(7450)),

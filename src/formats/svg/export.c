@@ -1,12 +1,13 @@
 // Writes a flame graph as one SVG file. Widths are in percent, so it fits any window. With scripts
-// allowed, it also zooms and searches.
+// allowed, it also zooms and searches, and a zoom draws the calls that were too narrow.
 #include <inttypes.h>
 
 #include "analyze/labels.h"
 #include "base/text.h"
 #include "formats/formats.h"
 #include "formats/page/assets.h"
-#include "formats/svg/search_data.h"
+#include "formats/svg/call_data.h"
+#include "formats/svg/colour.h"
 #include "profile/series.h"
 #include "report/units.h"
 
@@ -15,22 +16,14 @@ enum {
     HEADING_HEIGHT = 52,
     MARGIN = 8,
     OWN_COLOUR_HEIGHT = 3,    // of a box, below its waiting part
-    MAX_BOXES_ACROSS = 10000, // a box narrower than this part of the whole is merged with its like
+    QUICK_BOX_COUNT = 3000, // a browser takes about a second for each 10,000
     MAX_LABELS_ACROSS = 50,
     MICROS = 1000000,
 };
 
-// Hues in degrees.
-enum {
-    USER_HUE = 12,
-    SCRIPT_HUE = 70,
-    KERNEL_HUE = 160,
-    HUE_SPREAD = 36,
-    LIGHTNESS = 70,
-    LIGHTNESS_SPREAD = 9
-};
-
-enum { SATURATION = 80, SCRIPT_SATURATION = 50 }; // greens glare
+// A call that is narrower than such a part of the whole is merged with its like. The first that
+// gives few enough boxes is used. The last is about a pixel.
+static const unsigned boxes_across[] = { 10000, 5000, 2000, 1000 };
 
 static const char style[] =
     "<style>text{font:12px system-ui,sans-serif;fill:#1b1f27}.heading{font-weight:600;"
@@ -46,12 +39,13 @@ struct graph {
     struct labelled_tree labelled;
     const char *filters;
     uint64_t whole;
+    uint64_t max_undrawn;
     struct buffer text;
 };
 
 static bool is_drawn(const struct graph *graph, uint64_t weight)
 {
-    return weight > graph->whole / MAX_BOXES_ACROSS;
+    return weight > graph->max_undrawn;
 }
 
 // Steps past whatever is too narrow to draw.
@@ -65,6 +59,17 @@ static bool next_box(const struct graph *graph, struct call_walk *walk)
         walk->leaving = true;
     }
     return false;
+}
+
+static void choose_detail(struct graph *graph)
+{
+    size_t count = SIZE_MAX;
+    for (size_t i = 0; i < COUNT_OF(boxes_across) && count > QUICK_BOX_COUNT; i++) {
+        graph->max_undrawn = graph->whole / boxes_across[i];
+        count = 0;
+        for (struct call_walk walk = { 0 }; next_box(graph, &walk);)
+            count++;
+    }
 }
 
 static uint32_t count_rows(const struct graph *graph)
@@ -82,20 +87,6 @@ static void add_percent(struct graph *graph, const char *attribute, uint64_t wei
     uint64_t micros = (uint64_t)(share * 100 * MICROS);
     buffer_printf(&graph->text, " %s=\"%" PRIu64 ".%06" PRIu64 "%%\"", attribute, micros / MICROS,
                   micros % MICROS);
-}
-
-static void add_colour(struct buffer *out, const char *label, bool is_root, bool is_script)
-{
-    if (is_root || label[0] == '[') {
-        buffer_add_string(out, "#dde0e5");
-        return;
-    }
-    uint64_t hash = hash_bytes(label, strlen(label));
-    unsigned hue = text_ends_with(label, "_[k]") ? KERNEL_HUE : USER_HUE;
-    hue = (is_script ? SCRIPT_HUE : hue) + hash % HUE_SPREAD;
-    unsigned lightness = LIGHTNESS + (hash >> 32) % LIGHTNESS_SPREAD;
-    buffer_printf(out, "hsl(%u,%d%%,%u%%)", hue, is_script ? SCRIPT_SATURATION : SATURATION,
-                  lightness);
 }
 
 static void add_tooltip(struct graph *graph, const char *label, struct weight total)
@@ -168,7 +159,7 @@ static void add_box(struct graph *graph, const struct call_node *node, uint32_t 
     buffer_add_string(out, "<rect class=\"box\"");
     add_place(graph, start, weight, depth, ROW_HEIGHT - 1);
     buffer_add_string(out, " fill=\"");
-    add_colour(out, label, depth == 0, depth && graph->labelled.is_script[node->key]);
+    svg_add_colour(out, label, depth == 0, depth && graph->labelled.is_script[node->key]);
     buffer_add_string(out, "\">");
     add_tooltip(graph, label, node->total);
     buffer_add_string(out, "</rect>\n");
@@ -244,6 +235,7 @@ static bool write_graph(struct graph *graph, FILE *out)
 {
     const struct call_node *nodes = graph->labelled.tree.nodes.items;
     graph->whole = weight_sum(nodes[0].total);
+    choose_detail(graph);
     uint32_t rows = count_rows(graph);
     uint64_t *next_start = calloc((size_t)rows + 1, sizeof *next_start); // in each row
     if (!next_start)
@@ -258,7 +250,7 @@ static bool write_graph(struct graph *graph, FILE *out)
         flush(&graph->text, out);
     }
     if (svg_script.size)
-        svg_add_search_data(&graph->text, &graph->labelled, graph->whole / MAX_BOXES_ACROSS);
+        svg_add_call_data(&graph->text, graph->profile, &graph->labelled, graph->max_undrawn);
     buffer_add_string(&graph->text, "<script><![CDATA[");
     buffer_add(&graph->text, svg_script.data, svg_script.size);
     buffer_add_string(&graph->text, "]]></script>\n</svg>\n");

@@ -1,5 +1,6 @@
-// benchmark FILE: prints, as JSON, how long the viewer takes to respond if the file is a page, and
-// otherwise how long speedscope does. bench/bench_viewer.py runs it.
+// benchmark FILE: prints, as JSON, how long the viewer takes to respond if the file is a page or
+// an SVG, and otherwise how long speedscope does. bench/bench_viewer.py runs it.
+import { extname } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Page } from "playwright-core";
 import { closeBrowser, LAPTOP, newPage } from "./browser";
@@ -109,6 +110,34 @@ async function timeViewer(path: string): Promise<Times> {
   return times;
 }
 
+async function timeSvg(path: string): Promise<Times> {
+  const page = await newPage();
+  const times: Times = {};
+  times.open = await median(async () => {
+    await page.goto("about:blank");
+    return timeOpening(page, async () => {
+      await page.goto(pathToFileURL(path).href);
+    });
+  });
+  await page.evaluate(() => (window.prompt = () => "7"));
+  times["first search"] = await timeOpening(page, async () => {
+    await page.keyboard.press("/");
+    await page.locator("#clear").waitFor();
+  });
+  await page.keyboard.press("Escape");
+  times.zoom = await median(async (turn) => {
+    await page.keyboard.press("Escape");
+    await page
+      .locator(".box[tabindex]")
+      .nth(4 + turn)
+      .focus();
+    await new Viewer(page).settle();
+    return timeKey(page, "Enter");
+  });
+  await page.close();
+  return times;
+}
+
 /** Gives no times if it crashes or outlasts our patience. Its sandwich view is its table. */
 async function timeSpeedscope(path: string): Promise<Times> {
   const page = await newPage();
@@ -130,7 +159,8 @@ async function timeSpeedscope(path: string): Promise<Times> {
 
 try {
   const path = process.argv[2];
-  console.log(JSON.stringify(await (path.endsWith(".html") ? timeViewer : timeSpeedscope)(path)));
+  const timers: Partial<Record<string, typeof timeSvg>> = { ".html": timeViewer, ".svg": timeSvg };
+  console.log(JSON.stringify(await (timers[extname(path)] ?? timeSpeedscope)(path)));
 } finally {
   await closeBrowser();
 }

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import type { Page } from "playwright-core";
+import type { Locator, Page } from "playwright-core";
 import { withFile } from "./browser";
 import { profilePath, Report, sum, writeExport } from "./hotstack";
 
@@ -80,4 +80,36 @@ test("the SVG shows waiting, and its zoom has a sign, a reset and keys", () =>
     await page.keyboard.press("Escape");
     assert.ok(await page.locator("#reset").isHidden());
     assert.ok(await solve.isVisible());
+  }));
+
+test("a zoom of the SVG draws the calls that were too narrow, with exact counts", () =>
+  withFile(writeExport("bush.txt", "svg", "svg"), "", async (page) => {
+    const box = (title: string): Locator => page.locator(".box", { hasText: title });
+    assert.equal(await page.locator(".box").count(), 83);
+    await search(page, "/^twig35[0-9]$/");
+    await page.locator("#search", { hasText: "0.2% matched" }).waitFor();
+    assert.deepEqual(await widthsOf(page, ".part"), [0.2]);
+
+    await box("branch7 (1,000 samples, 1.0%)").click();
+    const twig = box("twig351 (24 samples, <0.1%)");
+    await twig.waitFor();
+    assert.equal(await page.locator(".box").count(), 83 + 3 * 50);
+    const matched = (await widthsOf(page, ".match")).sort();
+    assert.deepEqual(
+      matched,
+      [1.6, 2.4].flatMap((width) => Array<number>(5).fill(width)),
+    );
+    assert.match((await box("tip").first().getAttribute("fill")) ?? "", /^hsl/);
+
+    await twig.click();
+    assert.equal(await page.locator("#zoomed").textContent(), "Zoomed to twig351");
+    assert.deepEqual(
+      await page.locator(".label").allTextContents(),
+      "all main branch7 twig351 leaf tip".split(" "),
+    );
+    const tip = await box("tip (24 samples").boundingBox();
+    const height = await page.locator(":root").getAttribute("height");
+    assert.ok(tip && tip.y + tip.height < Number(height));
+    await page.locator("#reset").click();
+    assert.equal(await page.locator(".box").count(), 83);
   }));

@@ -1,15 +1,18 @@
 // Zoom and search for the flame graph that src/formats/svg/export.c writes. The picture is complete
-// without this script. Its shapes are placed in percent, and its boxes come in preorder.
+// without this script. Its shapes are placed in percent, and its boxes come in preorder. A zoom
+// adds boxes for the calls that were too narrow to have one.
 import { unpack } from "../data/payload";
 import { readPattern } from "../model/pattern";
 import { formatShare } from "../ui/format";
-import { type Found, searchCalls } from "./calls";
+import { type Area, Calls, type Found } from "./calls";
 
 interface Shape {
   readonly element: SVGElement;
   readonly left: number;
   readonly width: number;
   readonly top: number;
+  /** Of a box. For those in the file, it is known once the calls are unpacked. */
+  call?: number;
 }
 
 const NAMESPACE = "http://www.w3.org/2000/svg";
@@ -17,6 +20,11 @@ const NAMESPACE = "http://www.w3.org/2000/svg";
 const TOLERANCE = 1e-5;
 const MIN_LABEL_PERCENT = 2;
 const ROW_HEIGHT = 18;
+const WAITING_HEIGHT = 14;
+const MARGIN = 8;
+const ZOOMED_BOXES_ACROSS = 1000;
+/** The part of the whole below which the file's rounded edges would show. */
+const FINEST_PART = 1e-6;
 const MAX_ZOOM_NAME_LENGTH = 40;
 
 function readShapes(selector: string): Shape[] {
@@ -31,8 +39,12 @@ function readShapes(selector: string): Shape[] {
 const boxes = readShapes(".box");
 const [root] = boxes;
 const others = readShapes(".waiting, .merged");
-/** The matched parts of merged boxes. */
-let parts: Shape[] = [];
+const picture = document.documentElement;
+const ownHeight = Number(picture.getAttribute("height"));
+/** What the zoom and the search have added to the file's shapes. */
+let added: Shape[] = [];
+let unpacking: Promise<Calls> | undefined;
+let found: Found | null = null;
 let zoomed = root;
 let searched = "";
 
@@ -50,7 +62,7 @@ function addLabel(box: Shape): void {
   for (const key of ["x", "y", "width"])
     label.setAttribute(key, box.element.getAttribute(key) ?? "");
   label.firstChild.textContent = nameOf(box);
-  document.documentElement.append(label);
+  picture.append(label);
 }
 
 /** Gives the share of the picture that it then takes, in percent. */
@@ -71,48 +83,97 @@ function offerToKeys({ element }: Shape, isOffered: boolean): void {
   else element.removeAttribute("tabindex");
 }
 
+function placeAll(): void {
+  for (const label of document.querySelectorAll(".label")) label.remove();
+  for (const shape of [...boxes, ...others, ...added]) {
+    const isWide = place(shape) >= MIN_LABEL_PERCENT;
+    if (!shape.element.classList.contains("box")) continue;
+    if (isWide) addLabel(shape);
+    offerToKeys(shape, isWide);
+    shape.element.classList.toggle("above", isWide && shape.top < zoomed.top);
+  }
+}
+
+/** Opening the picture does not wait for this. */
+function unpackCalls(): Promise<Calls> {
+  unpacking ??= unpack(document.getElementById("calls")?.textContent ?? "").then((payload) => {
+    const calls = new Calls(payload);
+    boxes.forEach((box, i) => (box.call = calls.drawn[i]));
+    return calls;
+  });
+  return unpacking;
+}
+
+function addShape(kind: string, calls: Calls, { depth, start, weight }: Area): Shape {
+  const element = document.createElementNS(NAMESPACE, "rect");
+  const [left, width] = [start, weight].map((amount) => (100 * amount) / calls.header.whole);
+  const shape = { element, left, width, top: root.top + depth * ROW_HEIGHT };
+  element.setAttribute("class", kind);
+  element.setAttribute("y", String(shape.top));
+  element.setAttribute("height", String(kind === "waiting" ? WAITING_HEIGHT : ROW_HEIGHT - 1));
+  picture.append(element);
+  added.push(shape);
+  return shape;
+}
+
+/** It covers a part of one of the file's merged boxes, or lies below one. */
+function addArea(calls: Calls, area: Area): void {
+  const { call, start, weight, waiting } = area;
+  const shape = addShape(call === undefined ? "merged" : "box", calls, area);
+  if (call !== undefined) {
+    shape.call = call;
+    shape.element.setAttribute("fill", calls.colour(call));
+    const title = shape.element.appendChild(document.createElementNS(NAMESPACE, "title"));
+    title.textContent = calls.title(call);
+    actions.set(shape.element, zoomTo.bind(null, shape));
+  }
+  if (waiting)
+    addShape("waiting", calls, { ...area, start: start + weight - waiting, weight: waiting });
+}
+
+function addDetail(calls: Calls): void {
+  const { whole, maxUndrawn } = calls.header;
+  const top = zoomed.call ?? 0;
+  const finer = Math.max(calls.weights[top] / ZOOMED_BOXES_ACROSS, whole * FINEST_PART);
+  const limit = zoomed === root ? maxUndrawn : Math.min(maxUndrawn, finer);
+  const focused = added.find(({ element }) => element === document.activeElement)?.call;
+  for (const { element } of added) element.remove();
+  added = [];
+  for (const area of calls.layOut(top, limit, found)) {
+    const isNew =
+      area.call === undefined
+        ? limit < maxUndrawn && area.weight > limit
+        : area.call > 0 && area.weight <= maxUndrawn;
+    if (isNew) addArea(calls, area);
+    if (area.matched) addShape("match part", calls, { ...area, weight: area.matched });
+  }
+  for (const { element, call } of [...boxes, ...added])
+    if (call !== undefined) element.classList.toggle("match", found?.isMatch[call] === 1);
+  const bottom = added.reduce((most, shape) => Math.max(most, shape.top + ROW_HEIGHT + MARGIN), 0);
+  picture.setAttribute("height", String(Math.max(ownHeight, bottom)));
+  placeAll();
+  if (focused) added.find(({ call }) => call === focused)?.element.focus();
+}
+
 function zoomTo(target: Shape): void {
   if (target.width === 0) return;
   zoomed = target;
-  for (const label of document.querySelectorAll(".label")) label.remove();
-  for (const box of boxes) {
-    const isWide = place(box) >= MIN_LABEL_PERCENT;
-    if (isWide) addLabel(box);
-    offerToKeys(box, isWide);
-    box.element.classList.toggle("above", isWide && box.top < target.top);
-  }
-  for (const shape of [...others, ...parts]) place(shape);
+  placeAll();
   const name = nameOf(target).slice(0, MAX_ZOOM_NAME_LENGTH);
   show(zoomNote, target !== root && `Zoomed to ${name}`);
   show(resetLink, target !== root && "Reset zoom");
-}
-
-function showMatches(found: Found | null): void {
-  boxes.forEach(({ element }, i) => element.classList.toggle("match", found?.boxes[i] ?? false));
-  for (const { element } of parts) element.remove();
-  parts = (found?.narrow ?? []).map(({ depth, start, weight }) => {
-    const element = document.createElementNS(NAMESPACE, "rect");
-    const [left, width] = [start, weight].map((amount) => (100 * amount) / (found?.whole ?? 1));
-    const part = { element, left, width, top: root.top + depth * ROW_HEIGHT };
-    element.setAttribute("class", "match part");
-    element.setAttribute("y", String(part.top));
-    element.setAttribute("height", String(ROW_HEIGHT - 1));
-    place(part);
-    document.documentElement.append(element);
-    return part;
-  });
+  void unpackCalls().then(addDetail);
 }
 
 async function search(text: string): Promise<void> {
   const pattern = readPattern(text);
-  const calls = document.getElementById("calls")?.textContent ?? "";
   searched = text;
-  const found =
-    pattern && pattern.kind !== "invalid" ? searchCalls(await unpack(calls), pattern.test) : null;
+  const calls = await unpackCalls();
   if (searched !== text) return;
-  showMatches(found);
-  const share = found?.weight
-    ? `${formatShare(found.weight, found.whole)} matched`
+  found = pattern && pattern.kind !== "invalid" ? calls.search(pattern.test) : null;
+  addDetail(calls);
+  const share = found?.weights[0]
+    ? `${formatShare(found.weights[0], calls.header.whole)} matched`
     : "No name matches";
   const result = pattern?.kind === "invalid" ? pattern.reason : share;
   show(searchLink, pattern ? `${result} · Search` : "Search");
@@ -127,7 +188,7 @@ function askForSearch(): void {
   if (text !== null) void search(text);
 }
 
-const actions = new Map<EventTarget | null, () => void>(
+const actions = new WeakMap<EventTarget, () => void>(
   boxes.map((box) => [box.element, zoomTo.bind(null, box)]),
 );
 
@@ -158,13 +219,14 @@ const clearLink = addControl("clear", () => void search(""));
 show(searchLink, "Search");
 for (const box of boxes) offerToKeys(box, box.width >= MIN_LABEL_PERCENT);
 
-document.addEventListener("click", ({ target }) => actions.get(target)?.());
+document.addEventListener("click", ({ target }) => actions.get(target ?? document)?.());
 document.addEventListener("keydown", (event) => {
   const { key, target, ctrlKey, metaKey } = event;
   if (key === "Escape" && zoomed !== root) zoomTo(root);
   else if (key === "Escape") void search("");
   else if (key === (ctrlKey || metaKey ? "f" : "/")) askForSearch();
-  else if ((key === "Enter" || key === " ") && actions.has(target)) actions.get(target)?.();
+  else if ((key === "Enter" || key === " ") && target && actions.has(target))
+    actions.get(target)?.();
   else return;
   event.preventDefault();
 });
