@@ -108,3 +108,14 @@ def test_a_cut_file_is_refused(tmp_path):
     for data in cuts + [plain[:size] for size in range(6, len(plain), 37)]:
         (tmp_path / "cut").write_bytes(data)
         assert "cut" in hotstack("report", "cut", cwd=tmp_path, status=2).stderr.split(":", 2)[2]
+
+
+@pytest.mark.slow
+def test_an_export_that_is_compressed_in_pieces(tmp_path):
+    lines = [f"{'deep;' * 1000}branch{index % 7};{'down;' * (index % 5)}leaf{index} {index + 1}"
+             for index in range(4500)]
+    source, path = tmp_path / "deep.txt", tmp_path / "deep.pprof"
+    source.write_text("\n".join(lines) + "\n")
+    hotstack("export", source, "-o", path)
+    assert len(gzip.decompress(path.read_bytes())) > 4 << 20
+    assert folded(path) == folded(source)

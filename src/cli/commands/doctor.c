@@ -132,7 +132,7 @@ static void report_libraries(void)
         { "libjansson", "profiles in JSON, such as samply's and V8's, cannot be read" },
 #endif
 #ifndef HAVE_ISAL
-        { "libisal", "compressed debug sections take longer to read" },
+        { "libisal", "compressed debug sections and large pprof exports take longer" },
 #endif
         { NULL, NULL },
     };

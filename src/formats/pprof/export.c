@@ -3,13 +3,19 @@
 #include "analyze/script_labels.h"
 #include "analyze/tally.h"
 #include "base/compress.h"
+#include "base/gzip_stream.h"
 #include "base/protobuf.h"
 #include "base/text.h"
 #include "formats/formats.h"
 #include "formats/pprof/fields.h"
+#include "formats/pprof/location_path.h"
+#include "formats/pprof/stack_tallies.h"
 #include "profile/series.h"
 
-enum { GZIP_LEVEL = 6 };
+// A message of more than one piece is compressed as it is made, and less thoroughly.
+enum { GZIP_LEVEL = 6, PIECE_BYTES = 4 << 20 };
+
+enum { STATE_COUNT = 2 }; // running and waiting
 
 // One of the values that each sample has.
 struct value_column {
@@ -17,15 +23,11 @@ struct value_column {
     uint64_t scale; // the value of a weight of 1
 };
 
-struct series_tally {
-    struct tally tally;
-    uint32_t series;
-};
-
 struct exporter {
     const struct profile *profile;
     VECTOR(struct value_column) columns;
-    VECTOR(struct series_tally) tallies; // those of one thread and stack are together
+    struct location_path path;
+    struct buffer *labels; // by thread and state; encoded when first needed
     bool has_states;
     bool full_names;
     struct script_labels scripts; // pprof joins the functions of one name
@@ -33,6 +35,8 @@ struct exporter {
     struct map function_ids; // by function and file: in pprof, only a function has a file
     bool *frame_used;
     uint64_t *module_limits; // past the last sampled address; 0 if the module is not used
+    struct gzip_stream *stream; // once the first piece is out
+    struct buffer *packed;
     struct buffer out;
     struct buffer message;
     struct buffer inner;
@@ -173,22 +177,10 @@ static bool add_values(struct exporter *exporter, const struct series_tally *gro
     return has_weight;
 }
 
-// `group` is the tallies of one thread and stack.
-static void add_sample(struct exporter *exporter, const struct series_tally *group, size_t count,
-                       bool waiting)
+static void add_labels(struct exporter *exporter, uint32_t thread_index, bool waiting)
 {
     const struct profile *profile = exporter->profile;
-    const struct tally *tally = &group->tally;
-    if (!add_values(exporter, group, count, waiting))
-        return;
-    for (uint32_t i = tally->stack; i != NO_INDEX; i = profile->stacks.items[i].parent) {
-        uint32_t frame = profile->stacks.items[i].frame;
-        exporter->frame_used[frame] = true;
-        buffer_add_uleb(&exporter->inner, (uint64_t)frame + 1);
-    }
-    protobuf_move_message(&exporter->message, SAMPLE_LOCATIONS, &exporter->inner);
-
-    const struct profile_thread *thread = &profile->threads.items[tally->part];
+    const struct profile_thread *thread = &profile->threads.items[thread_index];
     const struct profile_process *process = &profile->processes.items[thread->process];
     if (process->pid || thread->tid || profile->threads.count > 1) {
         add_label(exporter, PPROF_LABEL_PROCESS, profile_string(profile, process->name), 0);
@@ -204,7 +196,42 @@ static void add_sample(struct exporter *exporter, const struct series_tally *gro
         add_label(exporter, PPROF_LABEL_RUN, "", process->run + 1);
     if (exporter->has_states)
         add_label(exporter, PPROF_LABEL_STATE, waiting ? "waiting" : "running", 0);
-    protobuf_move_message(&exporter->out, PPROF_SAMPLE, &exporter->message);
+}
+
+static void pack_piece(struct exporter *exporter, bool is_last)
+{
+    struct bytes piece = buffer_bytes(&exporter->out);
+    if (!exporter->stream && !is_last)
+        exporter->stream = gzip_stream_new();
+    if (exporter->stream)
+        gzip_stream_add(exporter->stream, piece, is_last, exporter->packed);
+    else if (is_last)
+        compress_bytes(COMPRESSION_GZIP, GZIP_LEVEL, piece, exporter->packed);
+    else
+        exporter->out.failed = true;
+    exporter->out.size = 0;
+}
+
+// `group` is the tallies of one thread and stack.
+static void add_sample(struct exporter *exporter, const struct series_tally *group, size_t count,
+                       bool waiting)
+{
+    struct buffer *message = &exporter->message;
+    if (!add_values(exporter, group, count, waiting))
+        return;
+    protobuf_add_bytes(message, SAMPLE_LOCATIONS, exporter->path.ids.data, exporter->path.ids.size);
+    struct buffer *labels = &exporter->labels[STATE_COUNT * (size_t)group->tally.part + waiting];
+    if (labels->size) {
+        buffer_add(message, labels->data, labels->size);
+    } else {
+        size_t start = message->size;
+        add_labels(exporter, group->tally.part, waiting);
+        if (!message->failed)
+            buffer_add(labels, message->data + start, message->size - start);
+    }
+    protobuf_move_message(&exporter->out, PPROF_SAMPLE, message);
+    if (exporter->out.size >= PIECE_BYTES)
+        pack_piece(exporter, false);
 }
 
 static uint32_t function_id(struct exporter *exporter, struct profile_location location)
@@ -275,49 +302,33 @@ static void add_mapping(struct exporter *exporter, uint32_t index)
     protobuf_move_message(&exporter->out, PPROF_MAPPING, message);
 }
 
-static int compare_places(const struct tally *a, const struct tally *b)
+static hst_status check_totals(const struct profile *profile, hst_error *err)
 {
-    return a->part != b->part ? COMPARE(a->part, b->part) : COMPARE(a->stack, b->stack);
-}
-
-static int compare_tallies(const void *first, const void *second)
-{
-    const struct series_tally *a = first;
-    const struct series_tally *b = second;
-    int order = compare_places(&a->tally, &b->tally);
-    return order ? order : COMPARE(a->series, b->series);
-}
-
-static hst_status tally_every_series(struct exporter *exporter, hst_error *err)
-{
-    for (uint32_t series = 0; series < exporter->profile->series.count; series++) {
-        struct profile view = profile_series_view(exporter->profile, series);
+    for (uint32_t series = 0; series < profile->series.count; series++) {
+        struct profile view = profile_series_view(profile, series);
         if (view.info.period && weight_sum(profile_weight(&view)) > INT64_MAX / view.info.period)
             return hst_fail(err, HST_LIMIT, "the profile's total is too large for pprof's 63 bits");
-        tally_list tallies = { 0 };
-        bool ok = tally_samples(&view, SPLIT_BY_THREAD, &tallies);
-        for (size_t i = 0; ok && i < tallies.count; i++)
-            ok = vector_append(&exporter->tallies,
-                               (struct series_tally){ tallies.items[i], series });
-        vector_fini(&tallies);
-        if (!ok)
-            return hst_fail_memory(err);
     }
-    vector_sort(&exporter->tallies, compare_tallies);
     return HST_OK;
 }
 
 static void add_samples(struct exporter *exporter)
 {
-    const struct series_tally *tallies = exporter->tallies.items;
-    size_t end = 0;
-    for (size_t first = 0; first < exporter->tallies.count && !exporter->out.failed; first = end) {
-        while (end < exporter->tallies.count &&
-               compare_places(&tallies[first].tally, &tallies[end].tally) == 0)
-            end++;
-        add_sample(exporter, &tallies[first], end - first, false);
-        add_sample(exporter, &tallies[first], end - first, true);
+    struct stack_tallies tallies;
+    stack_tallies_init(&tallies, exporter->profile);
+    while (!exporter->out.failed && stack_tallies_next(&tallies)) {
+        const struct series_tally *group = tallies.group.items;
+        location_path_move(&exporter->path, exporter->profile, group->tally.stack,
+                           exporter->frame_used);
+        for (size_t first = 0, end = 0; first < tallies.group.count; first = end) {
+            while (end < tallies.group.count && group[end].tally.part == group[first].tally.part)
+                end++;
+            add_sample(exporter, &group[first], end - first, false);
+            add_sample(exporter, &group[first], end - first, true);
+        }
     }
+    exporter->out.failed |= tallies.failed || exporter->path.ids.failed;
+    stack_tallies_fini(&tallies);
 }
 
 static void add_profile(struct exporter *exporter)
@@ -345,22 +356,28 @@ hst_status encode_pprof(const struct profile *profile, const struct export_optio
     struct exporter exporter = {
         .profile = profile,
         .full_names = options->full_names,
+        .packed = packed,
+        .labels = calloc(STATE_COUNT * profile->threads.count + 1, sizeof *exporter.labels),
         .frame_used = calloc(profile->frames.count, sizeof *exporter.frame_used),
         .module_limits = calloc(profile->modules.count, sizeof *exporter.module_limits),
     };
-    hst_status status = tally_every_series(&exporter, err);
-    bool ok = status == HST_OK && exporter.frame_used && exporter.module_limits &&
+    hst_status status = check_totals(profile, err);
+    bool ok = status == HST_OK && exporter.labels && exporter.frame_used && exporter.module_limits &&
               string_pool_add(&exporter.strings, "") == 0 &&
               script_labels_init(&exporter.scripts, profile,
                                  script_labelling_of_export(options->full_names));
     if (ok) {
         add_profile(&exporter);
-        compress_bytes(COMPRESSION_GZIP, GZIP_LEVEL, buffer_bytes(&exporter.out), packed);
+        pack_piece(&exporter, true);
         ok = !exporter.out.failed && !exporter.inner.failed && !packed->failed;
     }
 
     vector_fini(&exporter.columns);
-    vector_fini(&exporter.tallies);
+    location_path_fini(&exporter.path);
+    for (size_t i = 0; exporter.labels && i < STATE_COUNT * profile->threads.count; i++)
+        buffer_fini(&exporter.labels[i]);
+    free(exporter.labels);
+    gzip_stream_free(exporter.stream);
     script_labels_fini(&exporter.scripts);
     string_pool_fini(&exporter.strings);
     map_fini(&exporter.function_ids);
