@@ -81,9 +81,11 @@ static void place_links(struct join *join, const struct pairing *pairing, size_t
                 join_add_gap(join);
             join_leave_stack(join);
             has_calls = is_in_doubt = false;
+            caller = pairing->native.count;
+            continue;
         }
         if (!link.code_addr) {
-            caller = is_fiber_start(&link) ? pairing->native.count : find_call(pairing, caller + 1);
+            caller = find_call(pairing, caller + 1);
             continue;
         }
         is_in_doubt = caller == pairing->native.count && has_calls;
