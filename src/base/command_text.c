@@ -57,13 +57,19 @@ static bool ends_with_any(const char *name, const char *const *endings)
     return *endings;
 }
 
+// As the environment's are spelled.
+static bool is_variable_name(const char *start, size_t length)
+{
+    return *start != '-' && strspn(start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") >= length;
+}
+
 static bool is_secret_name(const char *start, size_t length)
 {
     static const char *const parts[] = { "passw", "passphrase", "secret", "credential", NULL };
     static const char *const endings[] = {
         "pass",          "passin", "passout",   "pwd",     "-pw",        "token",
         "-key",          "apikey", "accesskey", "authkey", "privatekey", "auth",
-        "authorization", "bearer", "cookie",    "-sig",    "signature",  NULL,
+        "authorization", "bearer", "cookie",    "-sig",    "signature", "-pat", "-jwt", NULL,
     };
     static const char *const harmless_endings[] = { "file", "path", "-dir", "stdin", "-fd", NULL };
 
@@ -84,6 +90,10 @@ static bool is_secret_name(const char *start, size_t length)
         if (strstr(name, *part))
             return true;
     }
+    // A variable often has more after the word that tells, as in GH_TOKEN_2 and API_KEY_PROD.
+    bool is_variable = is_variable_name(start, length);
+    while (is_variable && *name && !ends_with_any(name, endings))
+        *strrchr(name, '-') = '\0';
     return ends_with_any(name, endings);
 }
 
@@ -155,6 +165,7 @@ static const char *mask_next_word(struct masker *masker, const char *option, con
 static const char *mask_named_value(struct masker *masker, const char *name, const char *end)
 {
     const char *sign = end + strspn(end, QUOTES "\\"); // as in JSON
+    sign += is_one_of(*sign, "+?") && sign[1] == '='; // as in a shell or a makefile
     bool is_option = *name == '-' || (character_before(masker, name) == '/' &&
                                       is_one_of(character_before(masker, name - 1), SPACES));
     bool has_sign = is_one_of(*sign, "=:");

@@ -24,6 +24,10 @@ static const struct example word_examples[] = {
     { "java|-Dssl.keyStorePassword=x|-DapiKey=x", "java -Dssl.keyStorePassword=*** -DapiKey=***" },
     { "env|AWS_SECRET_ACCESS_KEY=x|PGPASSWORD=x|A=b",
       "env AWS_SECRET_ACCESS_KEY=*** PGPASSWORD=*** A=b" },
+    { "env|FOO_TOKEN=x|GH_TOKEN_2=x|TOKEN_PROD=x|GITHUB_PAT=x|app",
+      "env FOO_TOKEN=*** GH_TOKEN_2=*** TOKEN_PROD=*** GITHUB_PAT=*** app" },
+    { "make|API_KEY_EU+=x|JWT?=x|all", "make API_KEY_EU+=*** JWT?=*** all" },
+    { "sh|-c|exec env A_TOKEN_B='a b' app", "sh -c 'exec env A_TOKEN_B=*** app'" },
     { "docker|--env=TOKEN=a b|login|-p|x", "docker '--env=TOKEN=***' login -p ***" },
     { "psql|postgres://me:p@ss@db:5432/a@b", "psql postgres://***@db:5432/a@b" },
     { "git|https://x@example.org/a|redis://:a/b#c@h",
@@ -45,6 +49,7 @@ static const char *const harmless[] = {
     "cc1plus -quiet -I /usr/include -p password.c token.cc -o secret.o -std=c++17",
     "app --password-file /run/p --no-password db --max-tokens=5 --tokenizer bpe --keyboard us",
     "get http://h:8080/@scope/name git@example.org:a/b.git --user me -u me",
+    "env TOKEN_FILE=/run/t MAX_TOKENS=5 KEYBOARD=us PATH=/bin cc -DKEY_SIZE=5",
     "postgres: me db 127.0.0.1(5432) SELECT",
 };
 
