@@ -4,7 +4,13 @@
 #include "analyze/execs.h"
 #include "analyze/rescale.h"
 #include "analyze/rotation.h"
+#include "profile/caveat.h"
+#include "profile/memory.h"
 #include "profile/series.h"
+
+#define SUMMED_LEVELS                                                                              \
+    "its live memory is the sum of several files', so if they are of one process, blocks that "    \
+    "were freed between them count as live"
 
 // The samples that one profile gave to one series.
 struct merged_part {
@@ -22,6 +28,7 @@ struct merger {
     VECTOR(struct merged_part) parts;
     VECTOR(struct merged_input) inputs;
     bool keeps_clock;
+    bool has_fixed_levels; // live memory that no later file's frees can lower
     size_t profile_count;
     size_t profiles_with_series[MAX_SERIES];
     VECTOR(struct profile_location) locations;
@@ -310,6 +317,7 @@ static bool copy_memory(struct addition *addition)
     const struct profile *from = addition->from;
     struct profile *merged = addition->merger->merged;
     merged->has_frees = from->has_frees && (addition->first_run == 0 || merged->has_frees);
+    addition->merger->has_fixed_levels |= !profile_follows_blocks(from);
     merged->is_memory_unsettled |= from->is_memory_unsettled;
     bool needs_frees = merged->has_frees || merged->is_memory_unsettled;
     if (!needs_frees)
@@ -538,6 +546,9 @@ hst_status merger_finish(struct merger *merger, struct buffer *left_out, hst_err
             profile_remove_series(profile, i);
     }
     if (!rotation_rejoin(profile, merger->inputs.items, merger->inputs.count, merger->keeps_clock))
+        return hst_fail_memory(err);
+    if (merger->has_fixed_levels && merger->profile_count > 1 && profile_has_levels(profile) &&
+        !profile_add_caveat(profile, SUMMED_LEVELS))
         return hst_fail_memory(err);
     *merged = profile;
     return HST_OK;

@@ -67,9 +67,9 @@ static bool is_secret_name(const char *start, size_t length)
 {
     static const char *const parts[] = { "passw", "passphrase", "secret", "credential", NULL };
     static const char *const endings[] = {
-        "pass",          "passin", "passout",   "pwd",     "-pw",        "token",
-        "-key",          "apikey", "accesskey", "authkey", "privatekey", "auth",
-        "authorization", "bearer", "cookie",    "-sig",    "signature", "-pat", "-jwt", NULL,
+        "pass",      "passin",  "passout",    "pwd",  "-pw",           "token",  "-key",   "apikey",
+        "accesskey", "authkey", "privatekey", "auth", "authorization", "bearer", "cookie", "-sig",
+        "signature", "-pat",    "-jwt",       NULL,
     };
     static const char *const harmless_endings[] = { "file", "path", "-dir", "stdin", "-fd", NULL };
 
@@ -165,7 +165,7 @@ static const char *mask_next_word(struct masker *masker, const char *option, con
 static const char *mask_named_value(struct masker *masker, const char *name, const char *end)
 {
     const char *sign = end + strspn(end, QUOTES "\\"); // as in JSON
-    sign += is_one_of(*sign, "+?") && sign[1] == '='; // as in a shell or a makefile
+    sign += is_one_of(*sign, "+?") && sign[1] == '=';  // as in a shell or a makefile
     bool is_option = *name == '-' || (character_before(masker, name) == '/' &&
                                       is_one_of(character_before(masker, name - 1), SPACES));
     bool has_sign = is_one_of(*sign, "=:");

@@ -10,8 +10,9 @@ struct export_options {
     const char *path; // where the stream goes, for formats that need further files; NULL for stdout
     bool per_thread;  // add process and thread frames, where the format has no place for them
     bool full_names;  // with parameters
-    const char *module;  // for formats that hold one module; NULL for the hottest
-    const char *filters; // for a picture to name: the options that left something out, or NULL
+    const char *module;     // for formats that hold one module; NULL for the hottest
+    const char *filters;    // for a picture to name: the options that left something out, or NULL
+    bool types_lack_colons; // pprof: for Pyroscope, which joins a type's parts with them
 };
 
 // Writes the whole profile. The caller checks the stream for errors.

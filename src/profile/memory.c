@@ -45,6 +45,29 @@ uint32_t profile_memory_series(const struct profile *profile, enum memory_series
     return NO_INDEX;
 }
 
+bool series_name_is_level(const char *name)
+{
+    return strcmp(name, descriptions[SERIES_INUSE_SPACE].name) == 0 ||
+           strcmp(name, descriptions[SERIES_PEAK_SPACE].name) == 0 ||
+           strcmp(name, "inuse_objects") == 0;
+}
+
+bool profile_has_levels(const struct profile *profile)
+{
+    for (uint32_t i = 0; i < profile->series.count; i++) {
+        struct profile view = profile_series_view(profile, i);
+        if (view.samples.count && series_name_is_level(profile_series_name(&view)))
+            return true;
+    }
+    return false;
+}
+
+bool profile_follows_blocks(const struct profile *profile)
+{
+    return profile->is_memory_unsettled ||
+           (profile->has_frees && profile_memory_series(profile, SERIES_ALLOC_SPACE) != NO_INDEX);
+}
+
 bool profile_shows_allocations(const struct profile *profile)
 {
     bool is_named = false;

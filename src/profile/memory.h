@@ -33,6 +33,13 @@ bool profile_settle_memory(struct profile *profile, bool ends_early);
 // Whether the chosen series is one of them.
 bool profile_shows_allocations(const struct profile *profile);
 
+// Live memory is a level, which does not add up over time. That goes for Go's series too.
+bool series_name_is_level(const char *name);
+bool profile_has_levels(const struct profile *profile); // with any samples
+
+// Whether its levels are worked out from its allocations and frees, as an import's are not.
+bool profile_follows_blocks(const struct profile *profile);
+
 // NO_INDEX if the profile lacks it.
 uint32_t profile_memory_series(const struct profile *profile, enum memory_series kind);
 

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "formats/formats.h"
+#include "profile/memory.h"
+#include "profile/series.h"
 #include "remote/server.h"
 
 #define KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
@@ -65,6 +67,8 @@ static void add_target(struct buffer *out, const struct sender *sender,
     buffer_printf(out, "&from=%" PRIu64 "&until=%" PRIu64 "&format=pprof&spyName=hotstack",
                   upload_start_ns(sender->upload) / NS_PER_SECOND,
                   (upload_end_ns(sender->upload) + NS_PER_SECOND - 1) / NS_PER_SECOND);
+    if (series_name_is_level(profile_series_name(&part->view)))
+        buffer_add_string(out, "&aggregationType=average");
     out->failed |= name.failed;
     buffer_fini(&name);
 }
@@ -77,7 +81,8 @@ static hst_status post_part(struct sender *sender, const struct upload_part *par
     struct buffer body = { 0 };
     struct buffer target = { 0 };
     add_target(&target, sender, part);
-    hst_status status = encode_pprof(&view, &(struct export_options){ 0 }, err, &body);
+    struct export_options options = { .types_lack_colons = true };
+    hst_status status = encode_pprof(&view, &options, err, &body);
     struct http_request request = { .target = buffer_string(&target),
                                     .content_type = "application/octet-stream",
                                     .body = buffer_bytes(&body) };

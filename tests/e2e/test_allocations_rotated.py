@@ -3,7 +3,10 @@
 import pytest
 from support import compile_program, hotstack, load
 from support.memory import STEPS_PEAK, megabytes
+from support.pprof import go
 from support.profile_file import load as read_file
+
+SUMMED = "blocks that were freed between them count as live"
 
 
 @pytest.fixture(scope="module")
@@ -62,3 +65,33 @@ def test_a_file_without_times_makes_no_false_leak(parts, tmp_path):
     assert "export the recording to pprof first" in report.stderr
     assert "left out inuse_space" in hotstack("export", folder, exported, "--format", "pprof",
                                               "-o", tmp_path / "both.pprof").stderr
+
+
+@pytest.mark.parametrize("words", [["export", "--format", "pprof"],
+                                   ["merge", "--sample-type", "inuse_space"]])
+def test_a_sum_of_converted_parts_is_marked(parts, tmp_path, words):
+    converted = [tmp_path / "first", tmp_path / "freeing"]
+    for part, path in zip([parts[0], parts[index_of_free(parts)]], converted):
+        hotstack(words[0], part, *words[1:], "-o", path)
+    assert SUMMED in hotstack("report", *converted, "--sample-type", "inuse_space").stderr
+    if words[0] == "export":
+        hotstack("merge", *converted, "-o", tmp_path / "all.hst")
+        assert SUMMED in hotstack("report", tmp_path / "all.hst").stderr
+    assert SUMMED not in hotstack("report", converted[0], "--sample-type", "inuse_space").stderr
+
+
+def test_the_parts_themselves_merge_rightly_and_with_no_mark(parts, tmp_path):
+    hotstack("merge", *parts, "-o", tmp_path / "all.hst")
+    assert amounts(tmp_path / "all.hst", "inuse_space") == amounts(parts[0].parent, "inuse_space")
+    for path in (tmp_path / "all.hst", parts[0].parent):
+        report = hotstack("report", path, "--sample-type", "inuse_space")
+        assert "count as live" not in report.stderr
+
+
+def test_a_pprof_heap_keeps_its_marks(parts, tmp_path):
+    missing, path = parts[index_of_free(parts)], tmp_path / "heap.pprof"
+    hotstack("export", *(part for part in parts if part != missing), "-o", path)
+    comments = go("tool", "pprof", "-comments", path, folder=tmp_path)
+    assert "A sum over files of one process overstates it" in comments
+    for text in (comments, hotstack("report", path).stderr):
+        assert "blocks that were freed then still count as live" in text

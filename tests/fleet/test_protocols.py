@@ -126,6 +126,19 @@ def test_each_upload_has_the_memory_that_was_live(tmp_path):
     assert levels[-1] == {"stays": 100, "comes_last": 20}
 
 
+def test_pyroscope_is_asked_not_to_add_up_live_memory(tmp_path):
+    program = compile_program("memory/steps.c", tmp_path, "-pthread")
+    with receiving() as server:
+        push(server.url("pyroscope"), tmp_path / "a.hst", "--memory", program)
+    aggregations = {}
+    for request in server.requests:
+        (tmp_path / "body.pprof").write_bytes(request.body)
+        for kind in raw(tmp_path / "body.pprof"):
+            aggregations[kind] = request.query.get("aggregationType")
+    assert aggregations["inuse_space/bytes"] == aggregations["peak_space/bytes"] == "average"
+    assert aggregations["alloc_space/bytes"] is None
+
+
 def test_every_series_is_sent_and_none_twice(tmp_path):
     path = with_memory().save(tmp_path / "a.hst")
     series = info(path)["series"]

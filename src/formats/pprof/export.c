@@ -10,6 +10,7 @@
 #include "formats/pprof/fields.h"
 #include "formats/pprof/location_path.h"
 #include "formats/pprof/stack_tallies.h"
+#include "profile/memory.h"
 #include "profile/series.h"
 
 // A message of more than one piece is compressed as it is made, and less thoroughly.
@@ -30,11 +31,12 @@ struct exporter {
     struct buffer *labels; // by thread and state; encoded when first needed
     bool has_states;
     bool full_names;
+    bool types_lack_colons;
     struct script_labels scripts; // pprof joins the functions of one name
     struct string_pool strings;
     struct map function_ids; // by function and file: in pprof, only a function has a file
     bool *frame_used;
-    uint64_t *module_limits; // past the last sampled address; 0 if the module is not used
+    uint64_t *module_limits;    // past the last sampled address; 0 if the module is not used
     struct gzip_stream *stream; // once the first piece is out
     struct buffer *packed;
     struct buffer out;
@@ -62,6 +64,8 @@ static void add_value_type(struct exporter *exporter, unsigned field, const char
     size_t unit_size = text_ends_with(name, " (bytes)") ? strlen(" (bytes)") : 0;
     struct buffer bare = { 0 };
     buffer_add(&bare, name, strlen(name) - unit_size);
+    for (size_t i = 0; exporter->types_lack_colons && i < bare.size; i++)
+        bare.data[i] = bare.data[i] == ':' ? '_' : bare.data[i];
     add_text(exporter, &exporter->message, VALUE_TYPE_NAME, buffer_string(&bare));
     add_text(exporter, &exporter->message, VALUE_TYPE_UNIT, unit_size ? "bytes" : unit);
     exporter->out.failed |= bare.failed;
@@ -129,6 +133,33 @@ static void add_several_series(struct exporter *exporter)
     add_text(exporter, &exporter->out, PPROF_DEFAULT_SAMPLE_TYPE, profile_series_name(profile));
 }
 
+// pprof prints them above every report.
+static void add_comments(struct exporter *exporter)
+{
+    const struct profile *profile = exporter->profile;
+    const struct profile_info *info = &profile->info;
+    struct buffer *out = &exporter->out;
+    if (info->command)
+        add_text(exporter, out, PPROF_COMMENT, profile_string(profile, info->command));
+    if (!info->complete)
+        add_text(exporter, out, PPROF_COMMENT, "The recording was cut short.");
+    if (info->caveat) {
+        struct buffer text = { 0 };
+        buffer_printf(&text, PPROF_CAVEAT_PREFIX "%s", profile_string(profile, info->caveat));
+        add_text(exporter, out, PPROF_COMMENT, buffer_string(&text));
+        out->failed |= text.failed;
+        buffer_fini(&text);
+    }
+    if (profile_has_levels(profile))
+        add_text(
+            exporter, out, PPROF_COMMENT,
+            "Live memory is that of one moment. A sum over files of one process overstates it.");
+    if (profile->has_frees && info->origin_unix_ns && info->start_unix_ns != info->origin_unix_ns)
+        add_text(exporter, out, PPROF_COMMENT,
+                 PPROF_CAVEAT_PREFIX
+                 "it lacks the blocks that were allocated before this part of the recording");
+}
+
 static void add_header(struct exporter *exporter)
 {
     const struct profile *profile = exporter->profile;
@@ -139,10 +170,7 @@ static void add_header(struct exporter *exporter)
         add_several_series(exporter);
     protobuf_add_number(&exporter->out, PPROF_TIME_NANOS, (uint64_t)info->start_unix_ns);
     protobuf_add_number(&exporter->out, PPROF_DURATION_NANOS, info->duration_ns);
-    if (info->command)
-        add_text(exporter, &exporter->out, PPROF_COMMENT, profile_string(profile, info->command));
-    if (!info->complete)
-        add_text(exporter, &exporter->out, PPROF_COMMENT, "The recording was cut short.");
+    add_comments(exporter);
 }
 
 static void add_label(struct exporter *exporter, const char *key, const char *text, uint64_t number)
@@ -356,14 +384,15 @@ hst_status encode_pprof(const struct profile *profile, const struct export_optio
     struct exporter exporter = {
         .profile = profile,
         .full_names = options->full_names,
+        .types_lack_colons = options->types_lack_colons,
         .packed = packed,
         .labels = calloc(STATE_COUNT * profile->threads.count + 1, sizeof *exporter.labels),
         .frame_used = calloc(profile->frames.count, sizeof *exporter.frame_used),
         .module_limits = calloc(profile->modules.count, sizeof *exporter.module_limits),
     };
     hst_status status = check_totals(profile, err);
-    bool ok = status == HST_OK && exporter.labels && exporter.frame_used && exporter.module_limits &&
-              string_pool_add(&exporter.strings, "") == 0 &&
+    bool ok = status == HST_OK && exporter.labels && exporter.frame_used &&
+              exporter.module_limits && string_pool_add(&exporter.strings, "") == 0 &&
               script_labels_init(&exporter.scripts, profile,
                                  script_labelling_of_export(options->full_names));
     if (ok) {

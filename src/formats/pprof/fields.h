@@ -55,3 +55,6 @@ enum {
 #define PPROF_LABEL_TID "tid"
 #define PPROF_LABEL_RUN "hotstack_run" // from 1
 #define PPROF_LABEL_STATE "state"
+
+// A comment that begins with this holds a profile's caveat.
+#define PPROF_CAVEAT_PREFIX "hotstack: "

@@ -1,9 +1,11 @@
 // Reads a pprof file, and turns its samples into ours.
+#include "base/text.h"
 #include "formats/pprof/importer.h"
 #include "formats/pprof/sample_types.h"
+#include "profile/caveat.h"
 #include "profile/series.h"
 
-enum { MAX_PPROF_DEPTH = 1 << 20, MAX_PPROF_NODES = 1 << 25 };
+enum { MAX_PPROF_DEPTH = 1 << 20, MAX_PPROF_NODES = 1 << 25, MAX_CAVEATS = 8 };
 
 struct sample_labels {
     struct profile_process process;
@@ -215,6 +217,23 @@ static void read_sample(struct sample_reader *reader, struct bytes message)
     }
 }
 
+static void read_caveats(struct pprof_importer *importer)
+{
+    struct cursor c = cursor_over(importer->whole);
+    size_t count = 0;
+    for (struct protobuf_field field; count < MAX_CAVEATS && protobuf_next(&c, &field);) {
+        if (field.number != PPROF_COMMENT || field.type != WIRE_VARINT ||
+            field.value >= importer->strings.count)
+            continue;
+        const char *text = profile_string(importer->profile, pprof_string(importer, field.value));
+        if (!text_starts_with(text, PPROF_CAVEAT_PREFIX))
+            continue;
+        count++;
+        pprof_check_memory(
+            importer, profile_add_caveat(importer->profile, text + strlen(PPROF_CAVEAT_PREFIX)));
+    }
+}
+
 static void read_profile(struct sample_reader *reader)
 {
     struct pprof_importer *importer = reader->importer;
@@ -230,6 +249,7 @@ static void read_profile(struct sample_reader *reader)
         return;
 
     pprof_describe_series(importer, &reader->types);
+    read_caveats(importer);
     struct profile_info *info = &importer->profile->info;
     info->complete = true;
     info->start_unix_ns = (int64_t)top.of[PPROF_TIME_NANOS];

@@ -16,7 +16,8 @@ void location_path_move(struct location_path *path, const struct profile *profil
     ids.size = 0;
     bool ok = !path->ids.failed;
     path->added.count = 0;
-    for (; stack != NO_INDEX && !ends_at(path, stack); stack = profile->stacks.items[stack].parent) {
+    for (; stack != NO_INDEX && !ends_at(path, stack);
+         stack = profile->stacks.items[stack].parent) {
         uint32_t frame = profile->stacks.items[stack].frame;
         frame_used[frame] = true;
         ok = ok && vector_append(&path->added, (struct path_step){ stack, ids.size });

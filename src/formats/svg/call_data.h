@@ -1,4 +1,5 @@
-// What the SVG's script searches and zooms into: every call, also those that are too narrow to draw.
+// What the SVG's script searches and zooms into: every call, also those that are too narrow to
+// draw.
 #pragma once
 
 #include "analyze/labels.h"

@@ -15,7 +15,7 @@ enum {
     ROW_HEIGHT = 18,
     HEADING_HEIGHT = 52,
     MARGIN = 8,
-    OWN_COLOUR_HEIGHT = 3,    // of a box, below its waiting part
+    OWN_COLOUR_HEIGHT = 3,  // of a box, below its waiting part
     QUICK_BOX_COUNT = 3000, // a browser takes about a second for each 10,000
     MAX_LABELS_ACROSS = 50,
     MICROS = 1000000,

@@ -5,6 +5,7 @@
 
 #include "analyze/rescale.h"
 #include "base/time_units.h"
+#include "profile/memory.h"
 #include "profile/series.h"
 #include "remote/clickhouse/answers.h"
 #include "remote/clickhouse/schema.h"
@@ -133,12 +134,6 @@ static hst_status count_hosts(struct puller *puller, hst_error *err, uint64_t *c
     return status;
 }
 
-// Live memory is a level, which does not add up over time.
-static bool is_level(const char *series)
-{
-    return strcmp(series, "inuse_space") == 0 || strcmp(series, "peak_space") == 0;
-}
-
 // Of each recording, the last upload or that with the highest peak. An upload has no `inuse_space`
 // if all was freed during it, but it then has a peak.
 static hst_status choose_uploads(struct puller *puller, const char *series, hst_error *err,
@@ -170,7 +165,7 @@ static hst_status choose_uploads(struct puller *puller, const char *series, hst_
 static hst_status run_sums(struct puller *puller, const char *series, struct buffer *sql,
                            hst_error *err)
 {
-    if (!is_level(series)) {
+    if (!series_name_is_level(series)) {
         buffer_add_string(sql, " GROUP BY stack FORMAT RowBinary");
         return sql_run(puller->endpoint, sql, err, &puller->response);
     }

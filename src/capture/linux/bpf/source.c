@@ -46,8 +46,8 @@ struct bpf {
     struct snapshots snapshots;
     struct chains chains;
     struct last_stack last_stacks[REMEMBERED_EXIT_COUNT]; // by tid, modulo their count
-    VECTOR(int) timer_fds; // or the one event of a tracepoint
-    uint64_t lost_samples; // as last read
+    VECTOR(int) timer_fds;                                // or the one event of a tracepoint
+    uint64_t lost_samples;                                // as last read
 };
 
 static void report_lost_samples(struct bpf *bpf)

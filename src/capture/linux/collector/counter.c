@@ -70,7 +70,8 @@ static hst_status fail_unknown_name(const char *name, hst_error *err)
     struct buffer names = { 0 };
     for (size_t i = 0; i < COUNT_OF(named_counters); i++)
         buffer_printf(&names, "%s%s", i ? ", " : "", named_counters[i].name);
-    error_set(err, HST_INVALID, "%s: no such event\nthe events are %s, and tracepoints such as sched:sched_waking",
+    error_set(err, HST_INVALID,
+              "%s: no such event\nthe events are %s, and tracepoints such as sched:sched_waking",
               name, buffer_string(&names));
     buffer_fini(&names);
     return HST_INVALID;
