@@ -1,25 +1,31 @@
 """What an agent costs, what it sends, and how long `pull` takes over a thousand hosts.
 
-For a trial, MINUTE_SECONDS=10 shortens every minute, and PARTS=service or PARTS=memory runs half.
+PARTS=service, PARTS=pull or PARTS=memory runs one part. For a trial, MINUTE_SECONDS=10 shortens the
+minutes of the first and the last.
 """
 
 import json
 import os
+import random
 import re
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from figures import HOTSTACK, ROOT, Command, measure, show
 from support.clickhouse import cluster  # type: ignore
+from support.profile_file import Profile  # type: ignore
 from support.receiver import receiving  # type: ignore
 
 MINUTE_S = int(os.environ.get("MINUTE_SECONDS", "60"))
 RATE_HZ = 99 * 60 // MINUTE_S  # so that a shortened minute has as many samples
 MINUTES_A_DAY = 1440
+MINUTES_IN_PART = 2
 HOSTS = 1000
+PUSH_FILE = ROOT / "build/tests/tools/push_file"
 
 NEW_PROCESSES = "while :; do seq 20000 | sort -r | cksum >/dev/null; sleep 0.02; done"
 NEW_CODE = """
@@ -92,47 +98,72 @@ def measure_busy_service(shards: list[Any], folder: Path) -> None:
     show_daily("stored in ClickHouse's samples", stored_bytes(shards, "busy", "samples") / 4)
     for protocol in ("otlp", "pyroscope"):
         with receiving() as server:
-            measure([ROOT / "build/tests/tools/push_file", server.url(protocol), minute,
-                     folder / "spool"])
+            measure([PUSH_FILE, server.url(protocol), minute, folder / "spool"])
         show_daily(f"sent by {protocol}", sum(request.size for request in server.requests))
 
 
-def measure_pull(shards: list[Any], folder: Path) -> None:
-    """Every host has the busy service's fullest minute, sixty times, at its own offset."""
-    start = int(time.time()) - 2 * 3600
-    fullest = "SELECT * FROM busy.samples ORDER BY length(timed_stacks) DESC LIMIT 1"
-    names = [line.split()[0] for line in shards[0].query("DESCRIBE busy.samples").splitlines()]
-    first = f"({start} + intDiv(number, {HOSTS}) * 60 + number % {HOSTS} % 60)"
+def save_busy_minute(path: Path) -> None:
+    """What busy_service.c gives at 99 Hz with a core to itself, without the minute's wait."""
+    chance = random.Random(1)
+    profile = Profile(rate_hz=99)
+    for _ in range(99 * 60):
+        handlers = chance.choices(["route", "parse", "query", "render"], [11, 3, 1, 1], k=6)
+        profile.sample(["_start", "main", *["route"] * 12, *handlers, "work"])
+    profile.save(path)
+
+
+def copy_to_hosts(shards: list[Any], start: int) -> None:
+    """Every host has the model's minute, sixty times, at its own offset."""
+    names = [line.split()[0] for line in shards[0].query("DESCRIBE hour.samples").splitlines()]
+    first = f"({start} + intDiv(number, {HOSTS}) * 60 + intDiv(number % {HOSTS} * 60, {HOSTS}))"
     changed = {"id": "intHash64(number)", "upload": "number", "service": "'fleet'",
                "host": f"toString(number % {HOSTS})", "start_ns": f"{first} * 1000000000",
                "end_ns": f"({first} + 60) * 1000000000", "first_time": f"toDateTime({first})",
                "last_time": f"toDateTime({first} + 59)"}
     columns = ", ".join(changed.get(name, name) for name in names)
-    for shard_number, shard in enumerate(shards):
-        shard.query(f"CREATE TABLE busy.model ENGINE = Memory AS {fullest}")
-        for minute in range(0, 60, 2):
-            numbers = f"range({2 * HOSTS // len(shards)})"
+
+    def fill(shard_number: int) -> None:
+        shard = shards[shard_number]
+        shard.query("SYSTEM STOP MERGES")
+        for minute in range(0, 60, MINUTES_IN_PART):
+            numbers = f"range({MINUTES_IN_PART * HOSTS // len(shards)})"
             shard.query(
-                f"INSERT INTO busy.samples_local SELECT {columns} FROM (SELECT *, toUInt64("
+                f"INSERT INTO hour.samples_local SELECT {columns} FROM (SELECT *, toUInt64("
                 f"{minute * HOSTS + shard_number} + {len(shards)} * arrayJoin({numbers})) AS number"
-                " FROM busy.model)")
+                " FROM hour.model)")
+
     for shard in shards:
-        shard.query("OPTIMIZE TABLE busy.samples_local FINAL")
+        shard.query("CREATE TABLE hour.model ENGINE = Memory AS SELECT * FROM hour.samples")
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(fill, range(len(shards))))
+
+
+def measure_pull(shards: list[Any], folder: Path) -> None:
+    """The servers merge no parts, which saves minutes, and leaves more work to the query."""
+    start = int(time.time()) - 2 * 3600
+    save_busy_minute(folder / "minute.hst")
+    measure([PUSH_FILE, create_tables(shards, "hour", folder), folder / "minute.hst",
+             folder / "spool"])
+    copy_to_hosts(shards, start)
     stacks, samples = shards[0].query(
-        "SELECT length(stacks), arraySum(weights) FROM busy.model").split()
+        "SELECT length(stacks), arraySum(weights) FROM hour.model").split()
     show("stacks in each host's minute", int(stacks), "")
 
     pulled = folder / "pulled.hst"
-    command: Command = [HOTSTACK, "pull", shards[0].url("busy"), "--service", "fleet", "-o", pulled,
+    command: Command = [HOTSTACK, "pull", shards[0].url("hour"), "--service", "fleet", "-o", pulled,
                         "--from", f"@{start + 30}", "--to", f"@{start + 3630}"]
     before_s = sum(cpu_seconds(shard.process.pid) for shard in shards)
-    wall_s = sorted(measure(command).wall_s for _ in range(3))[1]
+    usage = sorted((measure(command) for _ in range(3)), key=lambda run: run.wall_s)[1]
     servers_s = (sum(cpu_seconds(shard.process.pid) for shard in shards) - before_s) / 3
     total = count_samples(pulled)
     assert 59 <= total / HOSTS / int(samples) <= 60
-    show(f"pull of {HOSTS} hosts for an hour, {total / 1e6:.0f} million samples", wall_s, "s",
+    show(f"pull of {HOSTS} hosts for an hour, {total / 1e6:.0f} million samples", usage.wall_s, "s",
          at_most=5)
     show("the servers' CPU time for it", servers_s, "s")
+    show("hotstack's CPU time for it", usage.cpu_s, "s")
+    for shard in shards:
+        shard.query("DROP DATABASE hour")
+        shard.query("SYSTEM START MERGES")
 
 
 def measure_memory(shards: list[Any], folder: Path) -> None:
@@ -161,10 +192,11 @@ def measure_memory(shards: list[Any], folder: Path) -> None:
 def main() -> None:
     measure([ROOT / "scripts/install-packages", "fleet"])
     os.environ["no_proxy"] = "*"
-    parts = os.environ.get("PARTS", "service memory").split()
+    parts = os.environ.get("PARTS", "service pull memory").split()
     with tempfile.TemporaryDirectory() as name, cluster(Path(name), 2) as shards:
         if "service" in parts:
             measure_busy_service(shards, Path(name))
+        if "pull" in parts:
             measure_pull(shards, Path(name))
         if "memory" in parts:
             measure_memory(shards, Path(name))
