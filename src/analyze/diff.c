@@ -9,6 +9,7 @@
 #include "analyze/merge.h"
 #include "analyze/run_lengths.h"
 #include "analyze/script_pairs.h"
+#include "analyze/spans.h"
 #include "analyze/statistics.h"
 #include "profile/memory.h"
 #include "profile/series.h"
@@ -169,6 +170,28 @@ static bool measure_runs(struct comparer *comparer, size_t side, const uint64_t 
     return true;
 }
 
+// A run is then as long as its number of spans.
+static bool measure_runs_in_spans(struct comparer *comparer, size_t side, size_t count)
+{
+    struct diff_side *counted = &comparer->diff->sides[side];
+    double *lengths = comparer->lengths[side];
+    memset(lengths, 0, count * sizeof *lengths);
+    if (!spans_count_outermost(counted->profile, count, lengths))
+        return false;
+    counted->runs = 0;
+    for (size_t i = 0; i < count; i++) {
+        counted->span_count += lengths[i];
+        counted->runs += lengths[i] > 0;
+    }
+    counted->runs += counted->runs == 0;
+    comparer->squared_lengths[side] = 0;
+    for (size_t i = 0; counted->span_count > 0 && i < count; i++) {
+        lengths[i] *= (double)counted->runs / counted->span_count;
+        comparer->squared_lengths[side] += lengths[i] * lengths[i];
+    }
+    return true;
+}
+
 static bool count_whole(struct comparer *comparer, size_t side, const flat_rows *rows)
 {
     struct diff_side *counted = &comparer->diff->sides[side];
@@ -181,7 +204,8 @@ static bool count_whole(struct comparer *comparer, size_t side, const flat_rows 
         return false;
     for (size_t i = 0; i < rows->count; i++)
         weights[rows->items[i].part] += weight_sum(rows->items[i].self);
-    bool ok = measure_runs(comparer, side, weights, count);
+    bool ok = measure_runs(comparer, side, weights, count) &&
+              (!comparer->diff->per_span || measure_runs_in_spans(comparer, side, count));
     for (size_t i = 0; ok && i < count; i++)
         add_run(&comparer->whole.sides[side], weights[i], comparer->lengths[side][i]);
     free(weights);
@@ -191,6 +215,8 @@ static bool count_whole(struct comparer *comparer, size_t side, const flat_rows 
     double period = profile->info.period ? (double)profile->info.period : 1;
     if (is_per_second(comparer, side))
         period /= counted->mean_seconds;
+    if (counted->span_count > 0)
+        period *= (double)counted->runs / counted->span_count;
     counted->unit_per_weight = period / (double)counted->runs;
     comparer->periods[side] = period;
     comparer->grains[side] = period * (profile->info.timed ? typical_weight(profile) : 1);
@@ -444,6 +470,12 @@ hst_status diff_compute(struct diff *diff, bool by_total, hst_error *err)
     bool ok = make_table(&comparer, by_total);
     for (size_t side = 0; side < DIFF_SIDES; side++)
         script_labels_fini(&comparer.scripts[side]);
+    for (size_t side = 0; ok && diff->per_span && side < DIFF_SIDES; side++) {
+        if (sides[side].span_count == 0)
+            return hst_fail(err, HST_INVALID,
+                            "%s: no such span began and ended in it, so --per span cannot apply",
+                            sides[side].name);
+    }
     for (size_t side = 0; ok && diff->per_second && side < DIFF_SIDES; side++) {
         if (sides[side].mean_seconds == 0)
             return hst_fail(err, HST_INVALID,

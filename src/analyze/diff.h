@@ -1,4 +1,4 @@
-// Compares two profiles by absolute amounts for each run or second. docs/diff.md has the
+// Compares two profiles by absolute amounts for each run, second or span. docs/diff.md has the
 // statistics.
 #pragma once
 
@@ -36,12 +36,14 @@ struct diff_side {
     const char *name;
     size_t runs;
     double mean_seconds;       // that a run was recorded for; 0 if unknown
+    double span_count;         // of all runs, if amounts are per span
     double unit_per_weight;    // a sample's weight times this is its part of the side's amount
     uint32_t *row_of_function; // NO_INDEX if no function of its name has samples
 };
 
 struct diff {
     bool per_second;
+    bool per_span; // for each of those that are in no other
     struct diff_side sides[DIFF_SIDES];
     struct change whole;
     VECTOR(struct diff_row) rows; // real changes first, and large ones before small
@@ -49,8 +51,8 @@ struct diff {
     struct arena arena;
 };
 
-// The caller zeroes `diff`, sets `per_second` and each side's profile and name, and finishes it
-// whatever the result. `by_total` orders the rows by their totals.
+// The caller zeroes `diff`, sets one of those two or neither, and each side's profile and name, and
+// finishes it whatever the result. `by_total` orders the rows by their totals.
 hst_status diff_compute(struct diff *diff, bool by_total, hst_error *err);
 void diff_fini(struct diff *diff);
 

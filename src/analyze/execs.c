@@ -141,6 +141,8 @@ bool execs_join(struct profile *profile)
     }
     for (size_t i = 0; ok && i < profile->frees.count; i++)
         profile->frees.items[i].thread = threads[profile->frees.items[i].thread];
+    for (size_t i = 0; ok && i < profile->spans.count; i++)
+        profile->spans.items[i].thread = threads[profile->spans.items[i].thread];
     for (size_t i = 0; ok && i < profile->resident.count; i++)
         profile->resident.items[i].process = firsts[profile->resident.items[i].process];
     free(firsts);

@@ -32,9 +32,23 @@ static bool in_thread(const struct profile *profile, struct profile_sample *samp
     return ((const bool *)chosen)[sample->thread];
 }
 
+// `chosen` has a flag for each thread, or else for each process.
+static void keep_spans(struct profile *profile, const bool *chosen, bool by_thread)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->spans.count; i++) {
+        struct profile_span span = profile->spans.items[i];
+        if (by_thread ? chosen[span.thread] || span.kind == SPAN_PAUSE
+                      : chosen[profile->threads.items[span.thread].process])
+            profile->spans.items[kept++] = span;
+    }
+    profile->spans.count = kept;
+}
+
 void filter_threads(struct profile *profile, const bool *chosen)
 {
     keep_samples(profile, in_thread, chosen);
+    keep_spans(profile, chosen, true);
 }
 
 static bool in_process(const struct profile *profile, struct profile_sample *sample,
@@ -46,6 +60,7 @@ static bool in_process(const struct profile *profile, struct profile_sample *sam
 void filter_processes(struct profile *profile, const bool *chosen)
 {
     keep_samples(profile, in_process, chosen);
+    keep_spans(profile, chosen, false);
     size_t kept = 0;
     for (size_t i = 0; i < profile->resident.count; i++) {
         if (chosen[profile->resident.items[i].process])
@@ -142,12 +157,28 @@ static void clip_resident(struct profile *profile, const struct window *window)
     profile->resident.count = kept;
 }
 
+// A span that reaches into the window keeps its whole length.
+static void clip_spans(struct profile *profile, const struct window *window)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->spans.count; i++) {
+        struct profile_span span = profile->spans.items[i];
+        if (span.end_ns < 0 || (uint64_t)span.end_ns < window->from_ns ||
+            (span.start_ns > 0 && (uint64_t)span.start_ns > window->to_ns))
+            continue;
+        span_shift(&span, -window->from_ns);
+        profile->spans.items[kept++] = span;
+    }
+    profile->spans.count = kept;
+}
+
 void filter_time(struct profile *profile, uint64_t from_ns, uint64_t to_ns)
 {
     struct window window = { from_ns, to_ns };
     keep_samples(profile, clip_sample, &window);
     clip_frees(profile, &window);
     clip_resident(profile, &window);
+    clip_spans(profile, &window);
     for (size_t i = 0; i < profile->processes.count; i++) {
         struct profile_process *process = &profile->processes.items[i];
         shift_span(&window, &process->start_ns, &process->end_ns);

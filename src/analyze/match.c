@@ -135,6 +135,19 @@ static size_t match_closest(const struct profile *profile, size_t count, item_ma
     return found;
 }
 
+static bool span_matches(const struct profile *profile, uint32_t index, const char *pattern,
+                         enum closeness closeness)
+{
+    const struct profile_span *span = &profile->spans.items[index];
+    return span_holds_samples(span) &&
+           name_matches(profile_string(profile, span->name), pattern, closeness);
+}
+
+size_t match_spans(const struct profile *profile, const char *pattern, bool *chosen)
+{
+    return match_closest(profile, profile->spans.count, span_matches, pattern, chosen);
+}
+
 size_t match_functions(const struct profile *profile, const char *pattern, bool *chosen)
 {
     return match_closest(profile, profile->functions.count, function_matches, pattern, chosen);

@@ -11,6 +11,8 @@ size_t match_functions(const struct profile *profile, const char *pattern, bool 
 // By name or id.
 size_t match_threads(const struct profile *profile, const char *pattern, bool *chosen);
 size_t match_processes(const struct profile *profile, const char *pattern, bool *chosen);
+// Spans, and not marks, by name.
+size_t match_spans(const struct profile *profile, const char *pattern, bool *chosen);
 
 struct match_advice {
     char text[200];

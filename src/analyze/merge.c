@@ -339,6 +339,23 @@ static bool copy_memory(struct addition *addition)
     return ok;
 }
 
+static bool copy_spans(struct addition *addition)
+{
+    const struct profile *from = addition->from;
+    struct profile *merged = addition->merger->merged;
+    for (size_t cause = 0; cause < SPAN_LOSS_COUNT; cause++)
+        merged->span_losses[cause] += from->span_losses[cause];
+    bool ok = true;
+    for (size_t i = 0; ok && i < from->spans.count; i++) {
+        struct profile_span span = from->spans.items[i];
+        span_shift(&span, addition->offset_ns);
+        span.thread += addition->first_thread;
+        span.name = copy_string(addition, span.name);
+        ok = vector_append(&merged->spans, span);
+    }
+    return ok;
+}
+
 // Adds the chosen series of `from` to the chosen one of the result.
 static bool copy_samples(struct addition *addition, const struct profile *from)
 {
@@ -480,7 +497,7 @@ hst_status merger_add(struct merger *merger, const struct profile *profile, cons
     };
     bool ok = addition.strings && addition.modules && addition.functions && addition.frames &&
               addition.stacks && copy_code(&addition) && copy_tasks(&addition) &&
-              copy_mappings(&addition) && copy_memory(&addition);
+              copy_mappings(&addition) && copy_memory(&addition) && copy_spans(&addition);
     if (ok)
         merge_info(&addition);
     struct merged_input input = {
@@ -522,6 +539,8 @@ static hst_status finish_chosen_series(struct merger *merger, hst_error *err)
     }
     for (size_t i = 0; !profile->info.timed && i < profile->samples.count; i++)
         profile->samples.items[i].time_ns = 0;
+    if (!profile->info.timed)
+        profile->spans.count = 0;
     return HST_OK;
 }
 

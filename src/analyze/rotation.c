@@ -1,6 +1,7 @@
 // Finds the rotated files among a merge's inputs, moves them in time, and joins their tasks.
 #include "analyze/rotation.h"
 
+#include "analyze/spans.h"
 #include "base/time_units.h"
 #include "profile/memory.h"
 #include "profile/series.h"
@@ -338,6 +339,16 @@ static void move_resident(struct rejoiner *rejoiner)
     vector_sort(&rejoiner->profile->resident, compare_resident);
 }
 
+static void move_marked_spans(struct rejoiner *rejoiner, const struct profile_thread *old_threads)
+{
+    for (size_t i = 0; i < rejoiner->profile->spans.count; i++) {
+        struct profile_span *span = &rejoiner->profile->spans.items[i];
+        span_shift(span, move_of(rejoiner, old_threads[span->thread].process)->shift_ns);
+        span->thread = rejoiner->threads[span->thread];
+    }
+    spans_drop_repeats(rejoiner->profile);
+}
+
 // A file knows a block of an earlier one only by its time. The samples have been moved already.
 static bool move_frees(struct rejoiner *rejoiner, const struct profile_thread *old_threads)
 {
@@ -393,6 +404,7 @@ static bool move_tasks(struct rejoiner *rejoiner, struct arena *arena)
     for (uint32_t series = 0; series < profile->series.count; series++)
         move_samples(rejoiner, threads, profile_series_samples(profile, series));
     move_resident(rejoiner);
+    move_marked_spans(rejoiner, threads);
     return move_frees(rejoiner, threads) && move_mappings(rejoiner);
 }
 

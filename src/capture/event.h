@@ -4,6 +4,7 @@
 // An event about an unknown process or thread starts it. Ids are those of our own pid namespace.
 #pragma once
 
+#include "profile/span.h"
 #include "runtimes/chain/recipe_table.h"
 #include "unwind/unwind.h"
 
@@ -26,6 +27,9 @@ enum event_kind {
     EVENT_SAMPLE,          // `sample`
     EVENT_ALLOCATION,      // `sample`, whose weight is in bytes; it may be late
     EVENT_FREE,            // `freed`, some time after its allocation; no tid
+    EVENT_MARKER_FILE,     // `process`, with the file's path as its name; `tid` unless that has one
+    EVENT_SPAN,            // `span`, which ends at the event's time; it may be late
+    EVENT_SPAN_LOSS,       // `span_loss`; no time, pid or tid
 };
 
 enum loss_cause {
@@ -82,6 +86,8 @@ struct module_event {
     struct code_examiner *examiner; // NULL, with the two below false, if the source has none
     bool may_be_copy;               // of the code that it replaces
     bool needs_examining;           // another look may find its image
+
+    struct target_memory memory; // only where an id is not enough to read the process by
 };
 
 struct exception_event {
@@ -118,6 +124,17 @@ struct free_event {
     uint64_t bytes; // of its weight; a mapping may be freed in parts
 };
 
+struct span_event {
+    const char *name; // NULL for a pause
+    uint64_t start_ns;
+    enum span_kind kind;
+};
+
+struct span_loss_event {
+    enum span_loss cause;
+    uint64_t count;
+};
+
 struct event {
     enum event_kind kind;
     uint64_t time_ns; // by os_now_ns
@@ -130,6 +147,8 @@ struct event {
         struct exception_event exception;
         struct sample_event sample;
         struct free_event freed;
+        struct span_event span;
+        struct span_loss_event span_loss;
         const char *text;
         struct {
             uint64_t lost;

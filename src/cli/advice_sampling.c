@@ -180,7 +180,7 @@ void advise_on_few_samples(const struct session_options *options,
                            struct buffer *out)
 {
     const struct profile_info *info = &result->profile->info;
-    if (samples + info->lost >= FEW_SAMPLES || options->rotate_ns)
+    if (samples + info->lost + result->marks.paused_weight >= FEW_SAMPLES || options->rotate_ns)
         return;
     const char *event = profile_string(result->profile, info->event);
     if (samples + info->lost == 0 && text_starts_with(event, "syscalls:"))

@@ -73,12 +73,18 @@ static void add_what_happened(struct buffer *out, const struct event *event)
                       event->exception.first_chance ? "first-chance" : "unhandled",
                       event->exception.code, event->exception.runtime_addr);
         break;
+    case EVENT_MARKER_FILE:
+        buffer_add_string(out, "marker file");
+        add_name(out, event->process.name);
+        break;
     case EVENT_LOST:
         buffer_printf(out, "samples lost: %" PRIu64, event->lost);
         break;
     case EVENT_SAMPLE:
     case EVENT_ALLOCATION:
     case EVENT_FREE:
+    case EVENT_SPAN:
+    case EVENT_SPAN_LOSS:
         break;
     }
 }
@@ -91,7 +97,8 @@ static bool concerns_thread(enum event_kind kind)
 
 void event_log_add(struct buffer *out, const struct event *event, uint64_t origin_ns)
 {
-    if (event->kind == EVENT_SAMPLE || event->kind == EVENT_ALLOCATION || event->kind == EVENT_FREE)
+    if (event->kind == EVENT_SAMPLE || event->kind == EVENT_ALLOCATION ||
+        event->kind == EVENT_FREE || event->kind == EVENT_SPAN || event->kind == EVENT_SPAN_LOSS)
         return;
     uint64_t time_ns = event->time_ns > origin_ns ? event->time_ns - origin_ns : 0;
     buffer_printf(out, "%9.3f  ", (double)time_ns / NS_PER_SECOND);

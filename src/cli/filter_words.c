@@ -4,8 +4,9 @@
 // The other options say how to read the file, and may name the user's folders.
 static bool is_filter(const struct option *option)
 {
-    static const char *const filters[] = { "thread", "process", "from", "to",     "focus",
-                                           "drop",   "hide",    "mine", "frames", "state" };
+    static const char *const filters[] = { "thread", "process", "from", "to",
+                                           "focus",  "drop",    "hide", "mine",
+                                           "frames", "state",   "span", "slower-than" };
     for (size_t i = 0; i < sizeof filters / sizeof *filters; i++) {
         if (strcmp(option->name, filters[i]) == 0)
             return true;

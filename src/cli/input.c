@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/downloads.h"
 #include "cli/input_files.h"
+#include "cli/input_spans.h"
 #include "profile/file.h"
 #include "profile/memory.h"
 #include "profile/series.h"
@@ -33,6 +34,9 @@ const struct option input_options[] = {
       "of scripts and their interpreters (default: mixed; all in files and JSON)" },
     { 0, "state", "running|waiting", OPTION_CHOICE, FIELD(state),
       "keep only that part of a --wall profile" },
+    { 0, "span", "NAME", OPTION_LIST, FIELD(spans), "keep only samples inside these spans" },
+    { 0, "slower-than", "TIME", OPTION_TEXT, FIELD(slower_than),
+      "keep only samples inside spans that took longer, such as 40ms" },
     { 0, "symbols", "DIR", OPTION_LIST, FIELD(symbols), "also look here for binaries and symbols" },
     { 0, "binary", "FILE", OPTION_TEXT, FIELD(binary),
       "the program that a file of bare addresses belongs to" },
@@ -175,6 +179,9 @@ static hst_status filter_by_names(struct selection *selection, struct profile *p
         return HST_NOT_FOUND;
     if (arguments->threads.count)
         filter_threads(profile, selection->chosen);
+    hst_status status = input_filter_spans(selection->path, profile, arguments, err);
+    if (status != HST_OK)
+        return status;
 
     const char *unmatched = choose(selection, match_functions, &arguments->focus);
     if (unmatched) {
@@ -194,7 +201,7 @@ static hst_status filter_by_names(struct selection *selection, struct profile *p
     if (arguments->drop.count && !filter_drop(profile, selection->chosen))
         return hst_fail_memory(err);
 
-    hst_status status = choose_frames(selection, profile, arguments, err);
+    status = choose_frames(selection, profile, arguments, err);
     if (status != HST_OK)
         return status;
     if (arguments->mine && !keep_mine(selection, profile, arguments->subject))
@@ -211,6 +218,8 @@ static hst_status filter_by_names(struct selection *selection, struct profile *p
 static hst_status apply_filters(const char *path, struct profile *profile, struct time_range range,
                                 const struct input_arguments *arguments, hst_error *err)
 {
+    if (input_require_spans(path, profile, arguments, err) != HST_OK)
+        return HST_NOT_FOUND;
     bool ends_early = range.to_ns < profile->info.duration_ns;
     if (range.from_ns || range.to_ns != UINT64_MAX) {
         if (profile->info.duration_ns && range.from_ns >= profile->info.duration_ns)

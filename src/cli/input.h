@@ -20,6 +20,8 @@ struct input_arguments {
     bool mine;
     const char *state;
     const char *frames;
+    struct word_list spans;
+    const char *slower_than;
     const char *from;
     const char *to;
     struct word_list symbols;
@@ -31,6 +33,8 @@ struct input_arguments {
     bool takes_all_series;        // otherwise a note says which one is used
     bool is_written_again;        // so what this version cannot read would be lost
     const char *preferred_series; // chosen in place of the default, if the profile has it
+    bool shows_spans;
+    bool needs_whole_spans; // only samples in spans that begin and end in the profile remain
     enum exec_joining joins_execs;
     enum frame_choice usual_frames; // without --frames
     const char *subject;            // a function that the command is about, which `mixed` keeps,

@@ -6,6 +6,7 @@
 #include "cli/recording.h"
 #include "cli/style.h"
 #include "cli/summary_memory.h"
+#include "cli/summary_spans.h"
 #include "report/overview.h"
 #include "report/units.h"
 
@@ -134,12 +135,14 @@ void recording_summarize(const struct session_options *options, const struct rec
         buffer_add_string(
             &out,
             "These figures are of the last file alone; name the folder to read all of them.\n");
+    summary_add_spans(&result->marks, &out);
     add_source_line(result, &palette, &out);
     add_stop_line(result, &palette, &out);
     add_hottest(result->profile, frame_choice_named(style->frames, FRAMES_MIXED), &out);
     summary_add_memory(options, result, frame_choice_named(style->frames, FRAMES_MIXED), &out);
     advice_add(options, result, &totals, &advice);
     summary_add_memory_advice(options, result, &advice);
+    summary_add_span_advice(&result->marks, &advice);
     if (advice.size)
         buffer_printf(&out, "\n%s%s%s", palette.yellow, buffer_string(&advice), palette.reset);
     add_next_step(style->shown_path ? style->shown_path : buffer_string(&path), &palette, &out);

@@ -32,6 +32,7 @@ void profile_free(struct profile *profile)
     vector_fini(&profile->runs);
     vector_fini(&profile->resident);
     vector_fini(&profile->frees);
+    vector_fini(&profile->spans);
     vector_fini(&profile->samples);
     for (size_t i = 0; i < profile->series.count; i++)
         vector_fini(&profile->series.items[i].samples);

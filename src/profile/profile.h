@@ -10,6 +10,7 @@
 #include "base/build_id.h"
 #include "base/language.h"
 #include "base/string_pool.h"
+#include "profile/span.h"
 
 typedef uint32_t string_id;
 
@@ -203,7 +204,10 @@ struct profile {
     VECTOR(uint32_t) renamed_frames; // for a writer that may have written them already
     bool lacks_unknown_tables;       // its file has some, from a later version
 
-    // A recording drops these two with its samples, once they are written.
+    uint64_t span_losses[SPAN_LOSS_COUNT];
+
+    // A recording drops these three with its samples, once they are written.
+    VECTOR(struct profile_span) spans;
     VECTOR(struct profile_resident) resident;
     free_list frees;
     bool has_frees; // they were recorded, even if there were none

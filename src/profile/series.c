@@ -66,6 +66,7 @@ void profile_empty_every_series(struct profile *profile)
         profile_series_samples(profile, i)->count = 0;
     profile->frees.count = 0;
     profile->resident.count = 0;
+    profile->spans.count = 0;
 }
 
 const char *profile_series_name(const struct profile *profile)

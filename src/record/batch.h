@@ -64,6 +64,8 @@ enum message_kind {
     MESSAGE_SAMPLE, // `sample`
     MESSAGE_LOST,   // `lost`
     MESSAGE_FREE,   // `freed`
+    MESSAGE_SPAN,   // `span`, with its name in `text`
+    MESSAGE_SPAN_LOSS,
 };
 
 struct module_message {
@@ -127,6 +129,8 @@ struct message {
         struct thread_message thread;
         struct sample_message sample;
         struct free_event freed;
+        struct span_event span;
+        struct span_loss_event span_loss;
         struct code_region region;
         struct script_function function; // its strings last as long as the tracker
         uint64_t cpu_ns;

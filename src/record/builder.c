@@ -428,6 +428,11 @@ static bool apply_message(struct builder *builder, const struct message *message
         return add_sample(builder, message, batch);
     case MESSAGE_FREE:
         return builder_add_free(builder, message);
+    case MESSAGE_SPAN:
+        return builder_add_span(builder, message);
+    case MESSAGE_SPAN_LOSS:
+        builder->profile->span_losses[message->span_loss.cause] += message->span_loss.count;
+        return true;
     case MESSAGE_LOST:
         builder->profile->info.lost += message->lost;
         return true;

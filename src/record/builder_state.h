@@ -103,3 +103,6 @@ bool builder_list_running_processes(struct builder *builder);
 
 // builder_resident.c
 bool builder_measure_resident(struct builder *builder);
+
+// builder_spans.c
+bool builder_add_span(struct builder *builder, const struct message *message);

@@ -168,6 +168,10 @@ static void emit(void *context, const struct event *event)
         };
         event = &loss;
     }
+    if (event->kind == EVENT_SPAN && recorder->overflowing) {
+        loss = (struct event){ EVENT_SPAN_LOSS, .span_loss = { SPAN_LOSS_DROPPED, 1 } };
+        event = &loss;
+    }
     if (!tracker_handle(recorder->tracker, event))
         set_flag(recorder, &recorder->failed);
 }

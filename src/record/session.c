@@ -1,6 +1,7 @@
 // Drives a source through each run of a recording.
 #include "record/session.h"
 
+#include "capture/marks/marks.h"
 #include "capture/memory/allocations.h"
 #include "os/clock.h"
 #include "os/thread.h"
@@ -33,7 +34,8 @@ struct turn {
 struct run {
     struct source *source;
     struct allocations *allocations; // NULL unless they are sampled
-    uint64_t start_ns;               // after the delay
+    struct marks *marks;
+    uint64_t start_ns; // after the delay
     uint64_t deadline_ns;
     uint64_t command_exit_ns;
     uint64_t next_cpu_update_ns;
@@ -41,7 +43,8 @@ struct run {
     struct turn last_turn;
     bool delayed;
     uint64_t delay_cpu_ns;
-    uint64_t cpu_ns; // since the delay
+    uint64_t earlier_paused_weight; // of other runs
+    uint64_t cpu_ns;                // since the delay, and outside pauses
 };
 
 struct session {
@@ -150,7 +153,10 @@ static void update_totals(struct session *session, uint64_t now_ns, bool with_cp
 {
     struct run *run = &session->run;
     if (with_cpu && !run->delayed) {
-        run->cpu_ns = since(run->source->type->cpu_time_ns(run->source), run->delay_cpu_ns);
+        uint64_t paused_weight = session->result->marks.paused_weight - run->earlier_paused_weight;
+        uint64_t paused_ns = session->capture.event ? 0 : paused_weight * run->source->facts.period;
+        run->cpu_ns =
+            since(run->source->type->cpu_time_ns(run->source), run->delay_cpu_ns + paused_ns);
         run->next_cpu_update_ns = now_ns + CPU_UPDATE_NS;
     }
     session_output_update(session->output, since(now_ns, session->origin_ns),
@@ -178,6 +184,7 @@ static void keep_time(struct session *session, uint64_t now_ns)
     update_totals(session, now_ns, cuts || now_ns >= run->next_cpu_update_ns);
     if (cuts) {
         run->source->type->emit_waits(run->source);
+        marks_emit_open(run->marks, now_ns);
         uint64_t cpu_ns = session->earlier_cpu_ns + run->cpu_ns;
         recorder_cut(session->recorder, now_ns, since(cpu_ns, session->cut_cpu_ns));
         session->cut_cpu_ns = cpu_ns;
@@ -199,6 +206,26 @@ static bool is_run_over(const struct session *session, uint64_t now_ns)
            earliest(since(now_ns, active_ns), since(now_ns, run->command_exit_ns)) > CHILD_IDLE_NS;
 }
 
+// A target with marks needs attention more often than the session does.
+static hst_status poll_source(struct run *run, uint64_t duration_ns, hst_error *err)
+{
+    struct source *source = run->source;
+    bool had_exited = source->state.command_exited;
+    uint64_t deadline_ns = os_now_ns() + duration_ns;
+    for (;;) {
+        uint64_t turn_ns = marks_update(run->marks, source);
+        uint64_t left_ns = turn_ns == NEVER ? duration_ns : since(deadline_ns, os_now_ns());
+        uint64_t poll_ns = earliest(turn_ns, left_ns);
+        hst_status status = run->allocations
+                                ? allocations_poll(run->allocations, source, poll_ns, err)
+                                : source->type->poll(source, poll_ns, err);
+        if (status != HST_OK || poll_ns == left_ns || source->state.finished ||
+            source->state.command_exited != had_exited)
+            return status;
+        duration_ns = since(deadline_ns, os_now_ns());
+    }
+}
+
 static hst_status sample_until_over(struct session *session, hst_error *err)
 {
     struct run *run = &session->run;
@@ -212,10 +239,7 @@ static hst_status sample_until_over(struct session *session, hst_error *err)
 
         uint64_t due_ns = earliest(run->deadline_ns, session->next_cut_ns);
         due_ns = earliest(due_ns, run->delayed ? run->start_ns : NEVER);
-        uint64_t poll_ns = earliest(TICK_NS, due_ns - now_ns);
-        hst_status status = run->allocations
-                                ? allocations_poll(run->allocations, run->source, poll_ns, err)
-                                : run->source->type->poll(run->source, poll_ns, err);
+        hst_status status = poll_source(run, earliest(TICK_NS, due_ns - now_ns), err);
         if (status == HST_OK)
             status = session_output_status(session->output, err);
         if (status == HST_OK && recorder_has_failed(session->recorder))
@@ -233,14 +257,18 @@ static hst_status start_run(struct session *session, hst_error *err)
     *run = (struct run){
         .start_ns = result->source ? os_now_ns() + options->delay_ns : session->origin_ns,
         .delayed = options->delay_ns > 0,
+        .earlier_paused_weight = result->marks.paused_weight,
     };
     recorder_start_run(session->recorder, run->start_ns);
 
     // Every run uses the source that the first one found.
     const char *name = result->source ? result->source->name : options->source;
     struct source *source = NULL;
-    hst_status status = HST_OK;
-    if (options->allocation_interval_bytes)
+    run->marks =
+        marks_new((struct marks_options){ run->start_ns, options->is_live, &result->marks },
+                  &session->capture);
+    hst_status status = run->marks ? HST_OK : hst_fail_memory(err);
+    if (status == HST_OK && options->allocation_interval_bytes)
         status = allocations_new((struct allocation_options){ options->allocation_interval_bytes,
                                                               run->start_ns, &result->allocations },
                                  &session->capture, err, &run->allocations);
@@ -278,6 +306,7 @@ static void stop_run(struct session *session)
     if (run->allocations)
         allocations_stop(run->allocations);
     uint64_t end_ns = run->source->state.ended_ns ? run->source->state.ended_ns : os_now_ns();
+    marks_stop(run->marks, end_ns);
     update_totals(session, end_ns, true);
     recorder_end_run(session->recorder, end_ns);
     session->earlier_cpu_ns += run->cpu_ns;
@@ -305,6 +334,8 @@ static void close_run(struct session *session)
         close_source(session, session->run.source);
     allocations_free(session->run.allocations);
     session->run.allocations = NULL;
+    marks_free(session->run.marks);
+    session->run.marks = NULL;
 }
 
 // The last run is left open, so that the file is written before its command is waited for.

@@ -1,6 +1,7 @@
 // One whole recording: picks a source, runs it through the recorder, and writes the file.
 #pragma once
 
+#include "capture/marks/marks_facts.h"
 #include "capture/memory/allocation_facts.h"
 #include "capture/source.h"
 #include "profile/profile.h"
@@ -71,6 +72,7 @@ struct session_result {
     struct runtime_uses runtimes;
     struct match_counts matches;
     struct allocation_facts allocations;
+    struct marks_facts marks;
     bool command_exited;
     int exit_status;
 };

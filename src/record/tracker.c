@@ -472,14 +472,24 @@ static void take_allocation(struct tracker *tracker, const struct event *event)
     post_with_frames(tracker, message, thread->allocation_stack.frames.items + kept_depth);
 }
 
+static void take_span(struct tracker *tracker, const struct event *event)
+{
+    struct message message = { MESSAGE_SPAN, find_thread(tracker, event), .span = event->span };
+    message.text = event->span.name;
+    if (message.slot == NO_INDEX)
+        message.slot = start_thread(tracker, event, NULL);
+    post(tracker, message);
+}
+
 bool tracker_handle(struct tracker *tracker, const struct event *event)
 {
     if (tracker->failed)
         return false;
     tracker->now_ns = event->time_ns;
-    // A free may be ahead of the other events, and must not age what they have yet to reach.
+    // A free or a span may be ahead of the other events, and must not age what they have yet to
+    // reach.
     if (event->time_ns >= tracker->next_sweep_ns && event->time_ns > REMEMBER_NS &&
-        event->kind != EVENT_FREE) {
+        event->kind != EVENT_FREE && event->kind != EVENT_SPAN) {
         sweep(tracker, event->time_ns - REMEMBER_NS, false);
         close_idle_modules(tracker);
         tracker->next_sweep_ns = event->time_ns + REMEMBER_NS / 2;
@@ -527,6 +537,14 @@ bool tracker_handle(struct tracker *tracker, const struct event *event)
         break;
     case EVENT_FREE:
         post(tracker, (struct message){ .kind = MESSAGE_FREE, .freed = event->freed });
+        break;
+    case EVENT_SPAN:
+        take_span(tracker, event);
+        break;
+    case EVENT_SPAN_LOSS:
+        post(tracker, (struct message){ .kind = MESSAGE_SPAN_LOSS, .span_loss = event->span_loss });
+        break;
+    case EVENT_MARKER_FILE:
         break;
     case EVENT_DEBUG_TEXT:
     case EVENT_EXCEPTION:

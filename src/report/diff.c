@@ -65,8 +65,13 @@ static void print_side(const struct diff *diff, size_t index, struct buffer *out
     if (diff->per_second)
         buffer_printf(out, " per second, over %s",
                       figure_time(side->mean_seconds * (double)side->runs * NS_PER_SECOND).text);
+    if (diff->per_span)
+        buffer_printf(out, " per span, over %s span%s",
+                      figure_count((uint64_t)side->span_count).text,
+                      plural((uint64_t)side->span_count, "s"));
     if (side->runs > 1)
-        buffer_printf(out, "%s %zu runs", diff->per_second ? " in" : " per run, over", side->runs);
+        buffer_printf(out, "%s %zu runs",
+                      diff->per_second || diff->per_span ? " in" : " per run, over", side->runs);
     buffer_add_string(out, " (");
     text_add_printable(out, side->name);
     buffer_add_string(out, ")\n");
@@ -228,7 +233,11 @@ void diff_print_json(const struct diff *diff, const struct diff_print_options *o
     json_begin_object(out, NULL);
     json_add_text(out, "unit", diff_unit(diff) ? diff_unit(diff) : "seconds");
     json_add_text(out, "noise", diff_knows_run_noise(diff) ? "runs" : "sampling");
-    json_add_text(out, "per", diff->per_second ? "second" : "run");
+    json_add_text(out, "per", diff->per_second ? "second" : diff->per_span ? "span" : "run");
+    if (diff->per_span) {
+        json_add_count(out, "spans_before", (uint64_t)diff->sides[DIFF_BEFORE].span_count);
+        json_add_count(out, "spans_after", (uint64_t)diff->sides[DIFF_AFTER].span_count);
+    }
     json_add_count(out, "runs_before", diff->sides[DIFF_BEFORE].runs);
     json_add_count(out, "runs_after", diff->sides[DIFF_AFTER].runs);
     if (options->fail_over >= 0) {

@@ -1,10 +1,12 @@
 // A report's heading, and the choice of its view.
 #include <stdarg.h>
 
+#include "analyze/span_rows.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "profile/series.h"
 #include "report/hottest.h"
+#include "report/span_losses.h"
 #include "report/units.h"
 #include "report/views/view.h"
 
@@ -91,6 +93,10 @@ static void add_blind_spots(struct report *report)
     if (info->lost)
         report_remark(report, "%s more sample%s lost", figure_count(info->lost).text,
                       info->lost == 1 ? " was" : "s were");
+    uint64_t paused_ns = profile_paused_ns(report->profile);
+    if (paused_ns)
+        report_remark(report, "The target paused sampling for %s",
+                      figure_time((double)paused_ns).text);
     double period_ns = (double)profile_period_ns(report->profile);
     double running = (double)report->totals.weight.running;
     // One period of each thread is rounding.
@@ -139,6 +145,8 @@ static void add_json_heading(struct report *report)
     json_add_text(out, "event", profile_string(report->profile, info->event));
     json_add_text(out, "sample_type", profile_series_name(report->profile));
     json_add_text(out, "unit", profile_series_unit(report->profile));
+    if (report->options->by == BY_SPAN)
+        span_losses_add_json(report->profile->span_losses, out);
 }
 
 static hst_status add_view(struct report *report, hst_error *err)
@@ -146,6 +154,8 @@ static hst_status add_view(struct report *report, hst_error *err)
     const struct report_options *options = report->options;
     if (options->callers)
         return report_callers(report, err);
+    if (options->by == BY_SPAN)
+        return report_spans(report, err);
     if (report->whole == 0 && !options->json)
         return HST_OK;
     return options->tree || options->inverted ? report_tree(report, err) : report_flat(report, err);

@@ -12,6 +12,7 @@ enum report_by {
     BY_PROCESS,
     BY_THREAD_NAME,
     BY_PROCESS_NAME,
+    BY_SPAN,
 };
 
 static inline bool report_is_by_task(enum report_by by)

@@ -7,6 +7,7 @@
 #include "capture/linux/copied_code.h"
 #include "capture/linux/proc.h"
 #include "capture/linux/vdso_image.h"
+#include "capture/marks/marker_file.h"
 #include "image/embedded.h"
 #include "image/file_watch.h"
 
@@ -302,7 +303,15 @@ static void announce_subject(const struct subject *subject)
     struct buffer name = { 0 };
     struct mapped_file file = file_of(subject, subject->mapping, &path);
     struct event event = map_event_of(subject);
-    if (is_jitdump(file.path)) {
+    uint32_t named_pid;
+    uint32_t named_tid;
+    if (marker_file_parse_name(file.path, &named_pid, &named_tid)) {
+        event.kind = EVENT_MARKER_FILE;
+        event.process = (struct process_event){ .name = file.path,
+                                                .view = subject->process->view,
+                                                .inner_pid = subject->process->inner_pid };
+        subject->sink.emit(subject->sink.context, &event);
+    } else if (is_jitdump(file.path)) {
         event.kind = EVENT_JITDUMP;
         event.text = file.path;
         subject->sink.emit(subject->sink.context, &event);

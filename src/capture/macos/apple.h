@@ -23,6 +23,12 @@ kern_return_t mach_vm_region_recurse(vm_map_read_t task, mach_vm_address_t *addr
                                      mach_vm_size_t *size, natural_t *nesting_depth,
                                      vm_region_recurse_info_t info,
                                      mach_msg_type_number_t *info_count);
+kern_return_t mach_vm_remap(vm_map_t task, mach_vm_address_t *address, mach_vm_size_t size,
+                            mach_vm_offset_t mask, int flags, vm_map_t source_task,
+                            mach_vm_address_t source_address, boolean_t copy,
+                            vm_prot_t *current_protection, vm_prot_t *most_protection,
+                            vm_inherit_t inheritance);
+kern_return_t mach_vm_deallocate(vm_map_t task, mach_vm_address_t address, mach_vm_size_t size);
 
 // From launchd's liblaunch/bootstrap.h.
 enum { SERVICE_NAME_SIZE = 128 };

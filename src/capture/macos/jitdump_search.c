@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "capture/macos/darwin.h"
+#include "capture/marks/marker_file.h"
 #include "os/clock.h"
 
 #define FIRST_INTERVAL_NS (10 * NS_PER_MS)
@@ -13,6 +14,7 @@
 struct look {
     struct jitdump_search *search;
     uint32_t pid;
+    uint32_t tid;
     struct event_sink sink;
 };
 
@@ -32,14 +34,21 @@ static void consider_file(void *context, const char *path)
 {
     struct look *look = context;
     uint64_t hash = hash_bytes(path, strlen(path));
-    if (!is_own_jitdump(text_base_name(path), look->pid) ||
+    uint32_t named_pid;
+    uint32_t named_tid;
+    bool has_markers = marker_file_parse_name(path, &named_pid, &named_tid);
+    if ((!has_markers && !is_own_jitdump(text_base_name(path), look->pid)) ||
         map_get(&look->search->found, hash) != NO_INDEX || !map_put(&look->search->found, hash, 0))
         return;
     struct event event = { EVENT_JITDUMP, os_now_ns(), look->pid, .text = path };
+    if (has_markers)
+        event = (struct event){ EVENT_MARKER_FILE, event.time_ns, look->pid, look->tid,
+                                .process.name = path };
     look->sink.emit(look->sink.context, &event);
 }
 
-void jitdump_search_run(struct jitdump_search *search, uint32_t pid, struct event_sink sink)
+void jitdump_search_run(struct jitdump_search *search, uint32_t pid, uint32_t tid,
+                        struct event_sink sink)
 {
     uint64_t now_ns = os_now_ns();
     if (now_ns < search->next_ns)
@@ -48,7 +57,7 @@ void jitdump_search_run(struct jitdump_search *search, uint32_t pid, struct even
     if (search->interval_ns > LONGEST_INTERVAL_NS)
         search->interval_ns = LONGEST_INTERVAL_NS;
     search->next_ns = now_ns + search->interval_ns;
-    darwin_visit_open_files(pid, consider_file, &(struct look){ search, pid, sink });
+    darwin_visit_open_files(pid, consider_file, &(struct look){ search, pid, tid, sink });
 }
 
 void jitdump_search_fini(struct jitdump_search *search)

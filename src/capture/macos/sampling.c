@@ -94,5 +94,6 @@ void sampling_prepare(void *system, struct stop_thread *thread, const struct sta
     struct target *target = ours->target;
     modules_prepare(&target->modules, &copy->snapshot);
     if (target->modules.generated_count > 0)
-        jitdump_search_run(&target->jitdumps, target->pid, source->targets.options->sink);
+        jitdump_search_run(&target->jitdumps, target->pid, thread->tid,
+                           source->targets.options->sink);
 }

@@ -30,8 +30,8 @@ struct arguments {
 static const struct option options[] = {
     { 0, "fail-over", "PERCENT", OPTION_PERCENT, FIELD(fail_over),
       "exit with 1 if the whole grew by more, beyond noise" },
-    { 0, "per", "run|second", OPTION_CHOICE, FIELD(per),
-      "compare the amounts of a run (the default), or of a second of recording" },
+    { 0, "per", "run|second|span", OPTION_CHOICE, FIELD(per),
+      "compare the amounts of a run (the default), a second of recording, or a span" },
     { 0, "sort", "self|total", OPTION_CHOICE, FIELD(sort), "which change to show (default: self)" },
     { 'n', "limit", "N", OPTION_COUNT, FIELD(limit),
       "at most this many rows; 0 for all (default: 30 in a table)" },
@@ -59,8 +59,9 @@ static hst_status write_page(struct diff *diff, const char *path,
                              const struct input_arguments *input, hst_error *err)
 {
     struct page_diff_row *rows = arena_alloc(&diff->arena, diff->rows.count + 1, sizeof *rows);
+    const char *per = diff->per_span ? "Amounts are per span. " : "";
     const char *note =
-        arena_printf(&diff->arena, "%s%s", diff->per_second ? "Amounts are per second. " : "",
+        arena_printf(&diff->arena, "%s%s", diff->per_second ? "Amounts are per second. " : per,
                      diff_noise_note(diff));
     if (!rows || !note)
         return hst_fail_memory(err);
@@ -145,7 +146,7 @@ static void note_cut_runs(const struct diff *diff, const struct input_arguments 
 {
     bool has_runs = diff->sides[DIFF_BEFORE].profile->runs.count > 1 ||
                     diff->sides[DIFF_AFTER].profile->runs.count > 1;
-    if (has_runs && !diff->per_second && (input->from || input->to))
+    if (has_runs && !diff->per_second && !diff->per_span && (input->from || input->to))
         cli_note("--from and --to count from the start of the first run, and a run that they cut "
                  "still counts as a whole one");
 }
@@ -229,11 +230,13 @@ static int run(int argc, char **argv)
 
     arguments.input.usual_frames = arguments.json ? FRAMES_ALL : FRAMES_MIXED;
     arguments.input.focus_may_miss = true; // a function may be new, or gone
+    arguments.input.needs_whole_spans = arguments.per && strcmp(arguments.per, "span") == 0;
     struct profile *before = input_open(operands.words[DIFF_BEFORE], &arguments.input);
     arguments.input.preferred_series = before ? profile_series_name(before) : NULL;
     struct profile *after =
         before ? input_open(operands.words[DIFF_AFTER], &arguments.input) : NULL;
     struct diff diff = { .per_second = arguments.per && strcmp(arguments.per, "second") == 0,
+                         .per_span = arguments.input.needs_whole_spans,
                          .sides = { { .profile = before, .name = operands.words[DIFF_BEFORE] },
                                     { .profile = after, .name = operands.words[DIFF_AFTER] } } };
     status = after ? compare(&diff, &arguments) : EXIT_ERROR;

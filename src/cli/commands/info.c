@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "analyze/span_rows.h"
 #include "analyze/tally.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -60,6 +61,14 @@ static void add_json_series(struct buffer *out, const struct profile *view)
     json_end_object(out);
 }
 
+static size_t count_spans(const struct profile *profile)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < profile->spans.count; i++)
+        count += span_holds_samples(&profile->spans.items[i]);
+    return count;
+}
+
 static size_t count_commands(const struct profile *profile)
 {
     size_t count = 0;
@@ -93,6 +102,8 @@ static void add_json(struct buffer *out, const struct profile *profile,
     json_add_count(out, "lost", info->lost);
     json_add_count(out, "truncated", totals->truncated);
     json_add_count(out, "gaps", totals->gaps);
+    json_add_count(out, "spans", count_spans(profile));
+    json_add_seconds(out, "paused_s", profile_paused_ns(profile));
     json_add_count(out, "runs", run_count(profile));
     json_add_count(out, "processes", totals->processes);
     json_add_count(out, "threads", totals->threads);
@@ -185,6 +196,10 @@ static void add_samples(struct buffer *out, const struct profile *profile,
             buffer_printf(out, ", of which the samples cover %s",
                           figure_share(sampled_ns < cpu_ns ? sampled_ns : cpu_ns, cpu_ns).text);
     }
+    if (profile_paused_ns(profile))
+        add_line(out, "Paused", figure_time((double)profile_paused_ns(profile)).text);
+    if (count_spans(profile))
+        add_line(out, "Spans", figure_count(count_spans(profile)).text);
     add_line(out, "Runs", figure_count(run_count(profile)).text);
     add_line(out, "Processes", figure_count(totals->processes).text);
     add_line(out, "Threads", figure_count(totals->threads).text);

@@ -19,8 +19,8 @@ struct arguments {
 #define FIELD(name) offsetof(struct arguments, name)
 
 static const struct option options[] = {
-    { 0, "by", "function|line|file|module|thread|process|thread-name|process-name", OPTION_CHOICE,
-      FIELD(by), "what a row stands for (default: function)" },
+    { 0, "by", "function|line|file|module|thread|process|thread-name|process-name|span",
+      OPTION_CHOICE, FIELD(by), "what a row stands for (default: function)" },
     { 0, "per-thread", NULL, OPTION_FLAG, FIELD(report.per_thread), "keep threads apart" },
     { 0, "tree", NULL, OPTION_FLAG, FIELD(report.tree), "show the call tree from the top down" },
     { 0, "inverted", NULL, OPTION_FLAG, FIELD(report.inverted),
@@ -51,6 +51,7 @@ static enum report_by parse_by(const char *word)
         [BY_PROCESS] = "process",
         [BY_THREAD_NAME] = "thread-name",
         [BY_PROCESS_NAME] = "process-name",
+        [BY_SPAN] = "span",
     };
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (strcmp(words[i], word) == 0)
@@ -81,6 +82,8 @@ static const char *find_conflict(const struct report_options *report)
                "use --focus";
     if (report->callers && report->per_thread)
         return "--callers does not keep threads apart; choose one with --thread";
+    if (report->by == BY_SPAN && (is_tree || report->callers || report->per_thread))
+        return "--by span is a table of its own; for the functions of one span, use --span NAME";
     if ((is_tree || report->callers) && report_is_by_task(report->by))
         return "threads and processes have no callers; for a tree of each, use --tree --per-thread";
     return NULL;
@@ -109,6 +112,7 @@ static int run(int argc, char **argv)
     bool is_by_name = report->by == BY_THREAD_NAME || report->by == BY_PROCESS_NAME;
     if (!is_by_name && (report->per_thread || report_is_by_task(report->by)))
         arguments.input.joins_execs = report->json ? JOIN_MARKED_EXECS : JOIN_ALL_EXECS;
+    arguments.input.shows_spans = report->by == BY_SPAN;
     arguments.input.subject = report->callers;
     report->hides_interpreter = input_frames(&arguments.input) == FRAMES_MIXED;
     report->hides_libraries = arguments.input.mine;

@@ -6,6 +6,7 @@
 #include "analyze/tally.h"
 #include "base/json.h"
 #include "base/time_units.h"
+#include "formats/firefox/markers.h"
 #include "profile/series.h"
 
 enum { MAX_COLUMNS = 9, RESOURCE_TYPE_LIBRARY = 1, MAX_UNWEIGHTED_ROWS = 1000000 };
@@ -28,6 +29,7 @@ struct thread_writer {
     bool unweighted; // every row is one period
     struct buffer *out;
     FILE *stream;
+    struct firefox_markers markers;
     struct subset subset;   // of the thread being written
     uint32_t *first_frames; // by the subset's frame: the row of its real function
     uint32_t *last_stacks;  // by the subset's stack: the row of its innermost function
@@ -391,10 +393,6 @@ static void add_identity(struct buffer *out, const struct profile *profile, uint
     add_end_time(out, "processShutdownTime", process->end_ns);
     json_add_real(out, "registerTime", firefox_ms(thread->start_ns));
     add_end_time(out, "unregisterTime", thread->end_ns);
-    json_add_empty_array(out, "pausedRanges");
-    static const char *const marker_keys[] = { "data",  "name",     "startTime", "endTime",
-                                               "phase", "category", NULL };
-    add_empty_table(out, "markers", marker_keys);
 }
 
 static void add_tables(struct thread_writer *writer, const struct profile_sample *const *samples,
@@ -408,6 +406,8 @@ static void add_tables(struct thread_writer *writer, const struct profile_sample
     add_frames(writer);
     add_stacks(writer);
     add_samples(writer, samples, count);
+    firefox_markers_add(&writer->markers, samples[0]->thread, &writer->subset, writer->out,
+                        writer->stream);
     add_strings(writer);
 }
 
@@ -428,7 +428,8 @@ bool firefox_add_threads(struct buffer *out, FILE *stream, const struct profile 
     struct map pid_users = { 0 };
     struct map tid_users = { 0 };
     bool ok = thread_samples_init(&sorted, profile) && subset_init(&writer.subset, profile) &&
-              writer.first_frames && writer.last_stacks;
+              firefox_markers_init(&writer.markers, profile) && writer.first_frames &&
+              writer.last_stacks;
     json_begin_array(out, "threads");
     for (uint32_t i = 0; ok && i < profile->threads.count; i++) {
         if (thread_samples_count(&sorted, i) == 0)
@@ -443,6 +444,7 @@ bool firefox_add_threads(struct buffer *out, FILE *stream, const struct profile 
     map_fini(&tid_users);
     thread_samples_fini(&sorted);
     subset_fini(&writer.subset);
+    firefox_markers_fini(&writer.markers);
     free(writer.first_frames);
     free(writer.last_stacks);
     return ok;

@@ -9,6 +9,7 @@
 #include "base/time_units.h"
 #include "formats/page/code.h"
 #include "formats/page/memory_tracks.h"
+#include "formats/page/span_tracks.h"
 #include "profile/series.h"
 
 struct page_writer {
@@ -284,6 +285,7 @@ static bool fill_payload(struct page_writer *writer, const struct page_options *
     bool ok = add_labels(writer) && add_frame_kinds(writer, options) &&
               add_own_functions(writer, options) &&
               page_add_memory_tracks(&writer->payload, writer->whole) &&
+              page_add_span_tracks(&writer->payload, writer->profile, &writer->sorted) &&
               (options->without_code ||
                page_add_code(&writer->payload, subset, &options->search, contents));
     json_end_object(&writer->payload.header);

@@ -9,6 +9,7 @@
 #include "formats/formats.h"
 #include "formats/pprof/fields.h"
 #include "formats/pprof/location_path.h"
+#include "formats/pprof/span_labels.h"
 #include "formats/pprof/stack_tallies.h"
 #include "profile/memory.h"
 #include "profile/series.h"
@@ -29,6 +30,7 @@ struct exporter {
     VECTOR(struct value_column) columns;
     struct location_path path;
     struct buffer *labels; // by thread and state; encoded when first needed
+    const struct span_labels *spans;
     bool has_states;
     bool full_names;
     bool types_lack_colons;
@@ -222,6 +224,9 @@ static void add_labels(struct exporter *exporter, uint32_t thread_index, bool wa
     }
     if (profile->runs.count > 1)
         add_label(exporter, PPROF_LABEL_RUN, "", process->run + 1);
+    struct span_label span = span_labels_of(exporter->spans, thread_index);
+    add_label(exporter, PPROF_LABEL_SPAN, profile_string(profile, span.inner), 0);
+    add_label(exporter, PPROF_LABEL_OUTER_SPAN, profile_string(profile, span.outer), 0);
     if (exporter->has_states)
         add_label(exporter, PPROF_LABEL_STATE, waiting ? "waiting" : "running", 0);
 }
@@ -378,11 +383,13 @@ static void add_profile(struct exporter *exporter)
     }
 }
 
-hst_status encode_pprof(const struct profile *profile, const struct export_options *options,
-                        hst_error *err, struct buffer *packed)
+static hst_status encode(const struct span_labels *spans, const struct export_options *options,
+                         hst_error *err, struct buffer *packed)
 {
+    const struct profile *profile = &spans->view;
     struct exporter exporter = {
         .profile = profile,
+        .spans = spans,
         .full_names = options->full_names,
         .types_lack_colons = options->types_lack_colons,
         .packed = packed,
@@ -417,6 +424,16 @@ hst_status encode_pprof(const struct profile *profile, const struct export_optio
     buffer_fini(&exporter.inner);
     buffer_fini(&exporter.text);
     return ok || status != HST_OK ? status : hst_fail_memory(err);
+}
+
+hst_status encode_pprof(const struct profile *profile, const struct export_options *options,
+                        hst_error *err, struct buffer *packed)
+{
+    struct span_labels spans;
+    hst_status status = span_labels_init(&spans, profile) ? encode(&spans, options, err, packed)
+                                                          : hst_fail_memory(err);
+    span_labels_fini(&spans);
+    return status;
 }
 
 hst_status export_pprof(const struct profile *profile, const struct export_options *options,

@@ -54,6 +54,8 @@ enum {
 #define PPROF_LABEL_THREAD "thread"
 #define PPROF_LABEL_TID "tid"
 #define PPROF_LABEL_RUN "hotstack_run" // from 1
+#define PPROF_LABEL_SPAN "span"
+#define PPROF_LABEL_OUTER_SPAN "outermost_span"
 #define PPROF_LABEL_STATE "state"
 
 // A comment that begins with this holds a profile's caveat.

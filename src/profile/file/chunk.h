@@ -37,6 +37,8 @@ enum chunk_type {
     CHUNK_SERIES_SAMPLES,
     CHUNK_FREES,
     CHUNK_RESIDENT,
+    CHUNK_SPANS = 21,
+    CHUNK_SPAN_LOSSES,
     CHUNK_TYPE_COUNT,
 };
 

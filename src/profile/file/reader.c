@@ -27,6 +27,8 @@ bool profile_file_matches(struct bytes bytes)
 
 static bool is_table(uint32_t type)
 {
+    if (type > CHUNK_RESIDENT && type < CHUNK_SPANS)
+        return false;
     return type >= CHUNK_STRINGS && type < CHUNK_TYPE_COUNT && type != CHUNK_END;
 }
 
@@ -47,6 +49,9 @@ static size_t memory_per_row(enum chunk_type type)
         return sizeof(struct profile_free);
     case CHUNK_RESIDENT:
         return sizeof(struct profile_resident);
+    case CHUNK_SPANS:
+        return sizeof(struct profile_span);
+    case CHUNK_SPAN_LOSSES:
     case CHUNK_SERIES:
         return 0; // each chunk replaces the last
     default:
@@ -137,6 +142,11 @@ static hst_status decode_rows(struct reader *reader, const struct chunk *chunk)
         return frees_decode(columns, chunk->rows, profile);
     case CHUNK_RESIDENT:
         return resident_decode(columns, chunk->rows, profile);
+    case CHUNK_SPANS:
+        return spans_decode(columns, chunk->rows, profile);
+    case CHUNK_SPAN_LOSSES:
+        span_losses_decode(columns, chunk->rows, profile);
+        return HST_OK;
     default:
         return records_decode(prediction, columns, chunk->type, chunk->rows, profile);
     }

@@ -110,3 +110,10 @@ hst_status frees_decode(struct cursor *columns, size_t rows, struct profile *pro
 void resident_encode(const struct profile *profile, size_t first, size_t rows,
                      struct buffer *columns);
 hst_status resident_decode(struct cursor *columns, size_t rows, struct profile *profile);
+
+void spans_encode(const struct profile *profile, size_t first, size_t rows, struct buffer *columns);
+hst_status spans_decode(struct cursor *columns, size_t rows, struct profile *profile);
+
+// A chunk of these has a row for each cause, and replaces the last.
+void span_losses_encode(const struct profile *profile, struct buffer *columns);
+void span_losses_decode(struct cursor *columns, size_t rows, struct profile *profile);

@@ -14,7 +14,8 @@ struct profile_writer {
     bool started;
     bool requires_series;
     bool has_marked_frees;
-    int write_error; // once a write has failed, nothing can follow it
+    uint64_t span_losses[SPAN_LOSS_COUNT]; // as last written
+    int write_error;                       // once a write has failed, nothing can follow it
     size_t written[CHUNK_TYPE_COUNT];
     struct buffer copies[CHUNK_END]; // of the records that can change, as last written
     size_t pending_rows;
@@ -219,6 +220,16 @@ static void write_memory(struct profile_writer *writer, const struct profile *pr
     write_rows(writer, profile, CHUNK_RESIDENT, profile->resident.count, resident_encode);
 }
 
+static void write_spans(struct profile_writer *writer, const struct profile *profile)
+{
+    write_rows(writer, profile, CHUNK_SPANS, profile->spans.count, spans_encode);
+    if (memcmp(writer->span_losses, profile->span_losses, sizeof writer->span_losses) == 0)
+        return;
+    memcpy(writer->span_losses, profile->span_losses, sizeof writer->span_losses);
+    span_losses_encode(profile, writer->packer.columns);
+    write_chunk(writer, CHUNK_SPAN_LOSSES, SPAN_LOSS_COUNT);
+}
+
 hst_status profile_writer_flush(struct profile_writer *writer, const struct profile *profile,
                                 hst_error *err)
 {
@@ -235,6 +246,7 @@ hst_status profile_writer_flush(struct profile_writer *writer, const struct prof
     write_renamed_frames(writer, profile);
     write_frames_and_stacks(writer, profile);
     write_memory(writer, profile);
+    write_spans(writer, profile);
     for (uint32_t series = 0; series < profile->series.count; series++)
         write_samples(writer, profile, series);
     if (profile->info.complete)

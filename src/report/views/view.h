@@ -43,4 +43,5 @@ void report_title(struct report *report, const char *lead, const char *name, str
 
 hst_status report_flat(struct report *report, hst_error *err);
 hst_status report_tree(struct report *report, hst_error *err);
+hst_status report_spans(struct report *report, hst_error *err);
 hst_status report_callers(struct report *report, hst_error *err);
