@@ -61,8 +61,9 @@ struct hst_marks_segment {
     uint64_t created_ns;
     uint64_t reader; /* the profiler's name for it; 0 if there has been none */
     uint32_t is_off;
-    uint32_t lease_end; /* in the units of hst_marks_lease_time; the profiler keeps it ahead */
-    uint32_t padding[24];
+    uint32_t lease_end;    /* in the units of hst_marks_lease_time; the profiler keeps it ahead */
+    uint32_t unload_count; /* a library may come back, at the same address, with another segment */
+    uint32_t padding[23];
     struct hst_marks_ring rings[HST_MARKS_RINGS];
     struct hst_marks_record records[HST_MARKS_RINGS][HST_MARKS_RING_RECORDS];
 };
@@ -77,7 +78,8 @@ struct hst_marks_anchor {
         uint64_t padding;
     } gate;
     uint32_t pid;
-    uint32_t padding[5];
+    uint32_t is_closed; /* there is no segment, or no longer */
+    uint32_t padding[4];
 };
 
 /* About a quarter of a second. */
@@ -370,10 +372,9 @@ HST_MARKS_OUT_OF_LINE void hst_marks_start(void)
         segment->magic = HST_MARKS_MAGIC;
     }
     anchor->segment_addr = (uintptr_t)segment;
+    anchor->is_closed = !segment;
     HST_MARKS_PUBLISH(&anchor->magic, HST_MARKS_MAGIC);
-    /* With no segment, any word that is not 0 keeps the calls off. */
-    HST_MARKS_PUBLISH(&anchor->gate.is_off,
-                      segment ? &segment->is_off : (const uint32_t *)(void *)&anchor->magic);
+    HST_MARKS_PUBLISH(&anchor->gate.is_off, segment ? &segment->is_off : &anchor->is_closed);
     errno = error;
 }
 
@@ -392,13 +393,15 @@ static __attribute__((destructor(101), no_sanitize_thread)) void hst_marks_unloa
 {
     enum { READ_WRITE = 3, PRIVATE_FIXED = 0x12 };
     struct hst_marks_anchor *anchor = &hst_marks_anchor_1;
-    if (!anchor->segment_addr || anchor->gate.is_off == (const uint32_t *)(void *)&anchor->magic)
+    struct hst_marks_segment *segment = (struct hst_marks_segment *)(uintptr_t)anchor->segment_addr;
+    if (!segment || anchor->is_closed)
         return;
     int error = errno;
-    anchor->gate.is_off = (const uint32_t *)(void *)&anchor->magic;
+    anchor->is_closed = 1;
+    HST_MARKS_PUBLISH(&anchor->gate.is_off, &anchor->is_closed);
+    HST_MARKS_COUNT(&segment->unload_count);
     hst_marks_close();
-    hst_libc_mmap((void *)(uintptr_t)anchor->segment_addr, sizeof(struct hst_marks_segment),
-                  READ_WRITE, PRIVATE_FIXED | HST_MARKS_ANONYMOUS, -1, 0);
+    hst_libc_mmap(segment, sizeof *segment, READ_WRITE, PRIVATE_FIXED | HST_MARKS_ANONYMOUS, -1, 0);
     errno = error;
 }
 #endif

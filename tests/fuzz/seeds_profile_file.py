@@ -4,6 +4,7 @@ from pathlib import Path
 
 from support.running import hotstack
 from support.scripted import application
+from support.spans import served
 from support.synthetic import example, tangled, with_memory
 
 
@@ -12,4 +13,7 @@ def make(folder: Path) -> None:
     tangled(1).save(folder / "tangled.hst")
     with_memory().save(folder / "series.hst")
     application("/src").save(folder / "script.hst")
+    marked = served()
+    marked.span_losses = [1, 2, 3]
+    marked.save(folder / "spans.hst")
     hotstack("merge", path, path, "-o", folder / "merged.hst")

@@ -5,6 +5,7 @@
 #include "analyze/filter.h"
 #include "analyze/frames.h"
 #include "analyze/merge.h"
+#include "analyze/spans.h"
 #include "formats/formats.h"
 #include "formats/page/page.h"
 #include "profile/file.h"
@@ -20,6 +21,7 @@ static inline void use_in_reports(const struct profile *profile)
         { .by = BY_LINE, .tree = true, .json = true, .limit = SIZE_MAX },
         { .inverted = true, .per_thread = true, .limit = 20, .style.width = 80, .min_percent = 1 },
         { .by = BY_THREAD, .limit = 5 },
+        { .by = BY_SPAN, .limit = 5 },
         { .callers = "a", .limit = 5 },
     };
     struct buffer out = { 0 };
@@ -81,7 +83,7 @@ static inline void use_in_files(const struct profile *profile)
 static inline size_t count_rows(const struct profile *profile)
 {
     size_t count = profile->stacks.count + profile->locations.count + profile->functions.count +
-                   profile->modules.count + profile->runs.count;
+                   profile->modules.count + profile->runs.count + profile->spans.count;
     for (uint32_t i = 0; i < profile->series.count; i++)
         count += 1 + profile_series_view(profile, i).samples.count;
     return count;
@@ -109,6 +111,8 @@ static inline void use_profile(struct profile *profile)
         if (filter_focus(profile, chosen) && filter_frames(profile, FRAMES_MIXED, chosen) &&
             filter_hide(profile, chosen))
             use_in_files(profile);
+        if (profile->spans.count && filter_spans(profile, chosen))
+            spans_drop_repeats(profile);
         profile_keep_only_series(profile, (uint32_t)profile->series.count - 1);
         use_in_reports(profile);
     }

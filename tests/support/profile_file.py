@@ -23,6 +23,8 @@ HEADER = MAGIC + struct.pack("<I", 1)
 HEADER_WITH_REQUIRED_CHUNKS = MAGIC + struct.pack("<I", 2)
 (STRINGS, INFO, RUNS, PROCESSES, THREADS, MODULES, MAPPINGS, FUNCTIONS, FRAMES, STACKS, SAMPLES,
  END, RENAMED_FRAMES, SERIES, SERIES_SAMPLES, FREES, RESIDENT) = range(1, 18)
+SPANS, SPAN_LOSSES = 21, 22
+ENDED, OPEN, MARK, PAUSE = range(4)
 REQUIRED = 2**31
 MAX_ROWS = 65536
 MASK = 2**64 - 1
@@ -139,6 +141,7 @@ class Profile:
         self.stacks, self.samples = [], []
         self.series, self.default_series = [], 0  # the default one's samples are self.samples
         self.frees, self.resident = [], []  # these two are only read
+        self.spans, self.span_losses = [], []
         self.complete = complete
         self._known = {("frame", "[truncated]"): 0}
         self._clocks = Counter()
@@ -212,6 +215,10 @@ class Profile:
         self.info["duration_ns"] = max(self.info["duration_ns"], time_ns)
         self.info["wall"] |= waiting
         self.samples.append((time_ns, weight, stack, thread, int(waiting)))
+
+    def span(self, name, start_ms, end_ms, thread=None, kind=ENDED):
+        thread = self.thread() if thread is None else thread
+        self.spans.append((thread, kind, name, round(start_ms * 10**6), round(end_ms * 10**6)))
 
     def names(self, node):
         """A stack as a tuple of bare names, root first."""
@@ -347,6 +354,16 @@ class _Writer(_Codec):
                     [(weight - 1) & MASK for weight in weights], differences(times),
                     differences(stacks)])
 
+    def span_chunks(self):
+        if self.profile.spans:
+            threads, kinds, names, starts, ends = zip(*self.profile.spans)
+            yield chunk(SPANS, len(threads), [
+                threads, kinds, [self.string(name) for name in names],
+                [fold(start - last) for start, last in zip(starts, (0, *ends))],
+                [end - start for start, end in zip(starts, ends)]])
+        if self.profile.span_losses:
+            yield chunk(SPAN_LOSSES, len(self.profile.span_losses), [self.profile.span_losses])
+
     def encode(self):
         body = []
         for kind, table in self.profile.tables().items():
@@ -363,6 +380,7 @@ class _Writer(_Codec):
                         self.record(kind, index, row, columns)
                 body.append(chunk(kind, len(rows), columns))
         body += self.series_chunks()
+        body += self.span_chunks()
         texts = [text.encode(errors="surrogateescape") + b"\0" for text in self.strings][2:]
         parts = [texts[first:first + MAX_ROWS] for first in range(0, len(texts), MAX_ROWS)]
         strings = [chunk(STRINGS, len(part), [b"".join(part)]) for part in parts]
@@ -466,6 +484,14 @@ class _Reader(_Codec):
             self.profile.resident.append(
                 {"process": columns[0].number(), "time_ns": time_ns, "bytes": size})
 
+    def spans(self, rows, columns):
+        end_ns = 0
+        for _ in range(rows):
+            thread, kind, name, step, length_ns = (column.number() for column in columns[:5])
+            start_ns = end_ns + unfold(step)
+            end_ns = start_ns + length_ns
+            self.profile.spans.append((thread, kind, self.texts[name], start_ns, end_ns))
+
     def decode(self, data):
         for _, kind, rows, stored in chunks(data):
             columns = [Column(column) for column in stored] + [Column()] * 16
@@ -485,6 +511,10 @@ class _Reader(_Codec):
                 self.frees(rows, columns)
             elif kind == RESIDENT:
                 self.resident(rows, columns)
+            elif kind == SPANS:
+                self.spans(rows, columns)
+            elif kind == SPAN_LOSSES:
+                self.profile.span_losses = [columns[0].number() for _ in range(rows)]
             for _ in range(rows):
                 if kind == STACKS:
                     self.stack(columns)

@@ -5,9 +5,10 @@ import time
 from pathlib import Path
 
 from support import compile_program, pprof
-from support.crew import HOSTILE_SHOWN, record_crew, record_hostile_crew
+from support.crew import HOSTILE_NAME, HOSTILE_SHOWN, record_crew, record_hostile_crew
 from support.memory import record_memory
 from support.profile_file import Profile
+from support.spans import served
 from support.scripted import SOURCE, application
 from support.vectors import read_vectors, vector_profile
 
@@ -136,6 +137,8 @@ def main(folder):
     application(folder).save(folder / "script.hst")
     build_profile().save(folder / "build.hst")
     listing_profile(folder).save(folder / "listing.hst")
+    served().save(folder / "spans.hst")
+    served(HOSTILE_NAME.decode(errors="surrogateescape")).save(folder / "hostile-spans.hst")
     deep_profile().save(folder / "deep.hst")
     crowded_profile().save(folder / "crowd.hst")
     for name, vector in read_vectors("profiles").items():

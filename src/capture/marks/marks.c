@@ -39,7 +39,7 @@ static void take_segment(struct marks *marks, struct segment_reader *reader, boo
 {
     struct record_queue *queue = &marks->queue;
     size_t first = queue->records.count;
-    segment_take_records(reader, marks->taken_ns, is_last, &marks->output, queue);
+    segment_reader_take(reader, marks->taken_ns, is_last, &marks->output, queue);
     if (queue->records.count - first > BUSY_RECORDS)
         marks->hurry_until_ns = marks->taken_ns + STARTUP_NS;
     for (size_t i = first; i < queue->records.count; i++) {
@@ -195,7 +195,7 @@ static void end_program(struct marks *marks, struct marked_process *process, uin
 static bool may_have_new_pauses(const struct marks *marks, const struct marked_process *process)
 {
     for (size_t i = 0; i < process->segments.count; i++) {
-        if (segment_has_pauses(process->segments.items[i]))
+        if (segment_reader_has_pauses(process->segments.items[i]))
             return true;
     }
     return marks->queued_pause_ns > marks->handled_ns;
@@ -278,6 +278,8 @@ uint64_t marks_update(struct marks *marks, const struct source *source)
     if (!marks->processes.list.count && !marks->queue.records.count)
         return UINT64_MAX;
     uint64_t now_ns = os_now_ns();
+    if (!source->facts.hears_of_mappings)
+        processes_check_unloads(&marks->processes, now_ns);
     uint64_t looked_ns = now_ns > LOOK_NS ? now_ns - LOOK_NS : 0;
     catch_up(marks, source->facts.hears_of_mappings ? source->state.reached_ns : looked_ns);
     if (now_ns >= marks->next_file_ns) {

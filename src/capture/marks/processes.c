@@ -75,7 +75,7 @@ static void release_segment(struct marked_processes *processes, struct segment_r
     while (processes->segments.items[index] != reader)
         index++;
     processes->segments.items[index] = processes->segments.items[--processes->segments.count];
-    segment_stop(reader, turns_off);
+    segment_reader_stop(reader, turns_off);
     marks_system_unmap(reader->shared);
     free(reader);
 }
@@ -104,7 +104,7 @@ static struct segment_reader *find_or_add_reader(struct marked_processes *proces
         }
     }
     struct segment_reader *reader =
-        segment_is_leased(shared, now_ns) ? NULL : malloc(sizeof *reader);
+        marks_segment_is_leased(shared, now_ns) ? NULL : malloc(sizeof *reader);
     if (!reader || !vector_append(&processes->segments, reader)) {
         marks_system_unmap(shared);
         free(reader);
@@ -117,7 +117,7 @@ static struct segment_reader *find_or_add_reader(struct marked_processes *proces
         .serial = serial,
         .is_new = shared->created_ns >= processes->created_ns,
     };
-    segment_start(reader, now_ns);
+    segment_reader_start(reader, now_ns);
     return reader;
 }
 
@@ -166,7 +166,8 @@ static void reach_section(struct marked_processes *processes, struct marked_proc
     count = count < MOST_ANCHORS ? count : MOST_ANCHORS;
     if (!marks_system_read(process->target, section->start_addr, anchors,
                            count * sizeof *anchors)) {
-        section->cause = section->cause ? section->cause : ENDED_CAUSE;
+        if (!section->cause && !section->was_reached)
+            section->cause = ENDED_CAUSE;
         return;
     }
     size_t index = 0;
@@ -176,6 +177,10 @@ static void reach_section(struct marked_processes *processes, struct marked_proc
         section->cause = NULL;
         return;
     }
+    if (anchors[index].is_closed && anchors[index].segment_addr) {
+        section->cause = section->was_reached ? NULL : ENDED_CAUSE;
+        return;
+    }
     const struct segment_reader *reader =
         reach_segment(processes, process, &anchors[index], &section->cause);
     if (!reader) {
@@ -183,6 +188,9 @@ static void reach_section(struct marked_processes *processes, struct marked_proc
         return;
     }
     section->anchor_addr = section->start_addr + index * sizeof *anchors;
+    section->serial = reader->serial;
+    section->was_reached = true;
+    section->cause = NULL;
     processes->unreached_count--;
     if (!reader->is_whole || reader->user_count > 1)
         process_read_pause(process);
@@ -198,6 +206,32 @@ void processes_reach(struct marked_processes *processes, struct marked_process *
         reach_section(processes, process, section);
         if (now_ns > section->seen_ns + EAGER_NS)
             section->next_try_ns = now_ns + LONGEST_REST_NS;
+    }
+}
+
+static void reopen_sections(struct marked_processes *processes, uint32_t serial, uint64_t now_ns)
+{
+    for (size_t i = 0; i < processes->list.count; i++) {
+        struct marked_process *process = processes->list.items[i];
+        for (size_t k = 0; k < process->sections.count; k++) {
+            struct anchor_section *section = &process->sections.items[k];
+            if (!section->anchor_addr || section->serial != serial)
+                continue;
+            section->anchor_addr = 0;
+            section->seen_ns = section->next_try_ns = now_ns;
+            processes->unreached_count++;
+        }
+    }
+}
+
+void processes_check_unloads(struct marked_processes *processes, uint64_t now_ns)
+{
+    for (size_t i = 0; i < processes->segments.count; i++) {
+        struct segment_reader *reader = processes->segments.items[i];
+        uint32_t count = __atomic_load_n(&reader->shared->unload_count, __ATOMIC_ACQUIRE);
+        if (count != reader->unload_count)
+            reopen_sections(processes, reader->serial, now_ns);
+        reader->unload_count = count;
     }
 }
 

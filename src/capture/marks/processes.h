@@ -12,6 +12,8 @@ struct anchor_section {
     uint64_t size;
     uint64_t code_addr;   // where the mapping that led to it starts
     uint64_t anchor_addr; // 0 until its segment has been reached
+    uint32_t serial;      // of that segment
+    bool was_reached;     // at any time
     uint64_t seen_ns;
     uint64_t next_try_ns;
     const char *cause; // why it has not; NULL if the program has made no call yet
@@ -52,6 +54,9 @@ void processes_note_fork(struct marked_processes *processes, const struct event 
 // Tries again for the segments that it has yet to reach, if that is due.
 void processes_reach(struct marked_processes *processes, struct marked_process *process,
                      uint64_t now_ns);
+
+// For a source that only looks, and so may miss that a library was unloaded and loaded again.
+void processes_check_unloads(struct marked_processes *processes, uint64_t now_ns);
 
 // Takes whether it is paused from its anchors, for when records cannot tell.
 void process_read_pause(struct marked_process *process);

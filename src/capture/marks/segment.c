@@ -140,7 +140,7 @@ static void take_ring(const struct taking *taking, bool is_last)
     count_drops(taking);
 }
 
-bool segment_is_leased(const struct hst_marks_segment *shared, uint64_t now_ns)
+bool marks_segment_is_leased(const struct hst_marks_segment *shared, uint64_t now_ns)
 {
     return LOAD(&shared->lease_end) > hst_marks_lease_time(now_ns);
 }
@@ -152,7 +152,7 @@ static void renew_lease(struct segment_reader *reader, uint64_t now_ns)
         STORE(&reader->shared->lease_end, lease_end);
 }
 
-void segment_start(struct segment_reader *reader, uint64_t now_ns)
+void segment_reader_start(struct segment_reader *reader, uint64_t now_ns)
 {
     struct hst_marks_segment *shared = reader->shared;
     reader->is_whole = reader->is_new && LOAD(&shared->reader) == 0;
@@ -171,8 +171,8 @@ void segment_start(struct segment_reader *reader, uint64_t now_ns)
         STORE(&shared->is_off, 0);
 }
 
-void segment_take_records(struct segment_reader *reader, uint64_t now_ns, bool is_last,
-                          struct marks_output *output, struct record_queue *queue)
+void segment_reader_take(struct segment_reader *reader, uint64_t now_ns, bool is_last,
+                         struct marks_output *output, struct record_queue *queue)
 {
     if (reader->was_taken)
         return;
@@ -192,13 +192,13 @@ void segment_take_records(struct segment_reader *reader, uint64_t now_ns, bool i
         STORE(&reader->shared->is_off, 0);
 }
 
-bool segment_has_pauses(const struct segment_reader *reader)
+bool segment_reader_has_pauses(const struct segment_reader *reader)
 {
     return !reader->was_taken && LOAD(&reader->shared->rings[HST_MARKS_PAUSE_RING].head) !=
                                      reader->rings[HST_MARKS_PAUSE_RING].tail;
 }
 
-void segment_stop(struct segment_reader *reader, bool turns_off)
+void segment_reader_stop(struct segment_reader *reader, bool turns_off)
 {
     if (LOAD(&reader->shared->reader) != reader->token)
         return;

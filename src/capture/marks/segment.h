@@ -41,25 +41,26 @@ struct segment_reader {
     uint64_t token; // in its `reader`, for as long as it is ours
     uint32_t serial;
     uint32_t user_count;
-    bool is_new;    // it was made during the recording, so its first records count
-    bool is_whole;  // and no other reader has had any
-    bool was_taken; // by another recording
+    uint32_t unload_count; // as last seen
+    bool is_new;           // it was made during the recording, so its first records count
+    bool is_whole;         // and no other reader has had any
+    bool was_taken;        // by another recording
     struct ring_reader rings[HST_MARKS_RINGS];
 };
 
 // True if another recording reads it.
-bool segment_is_leased(const struct hst_marks_segment *shared, uint64_t now_ns);
+bool marks_segment_is_leased(const struct hst_marks_segment *shared, uint64_t now_ns);
 
 // For a reader with its first five fields set. Turns the target's calls on.
-void segment_start(struct segment_reader *reader, uint64_t now_ns);
+void segment_reader_start(struct segment_reader *reader, uint64_t now_ns);
 
 // With `is_last`, it does not wait for a record that is half written.
-void segment_take_records(struct segment_reader *reader, uint64_t now_ns, bool is_last,
-                          struct marks_output *output, struct record_queue *queue);
+void segment_reader_take(struct segment_reader *reader, uint64_t now_ns, bool is_last,
+                         struct marks_output *output, struct record_queue *queue);
 
-bool segment_has_pauses(const struct segment_reader *reader); // that have not been taken
+bool segment_reader_has_pauses(const struct segment_reader *reader); // that have not been taken
 
 // Ends the lease. Unless they are turned off, the calls go on until they find a ring full.
-void segment_stop(struct segment_reader *reader, bool turns_off);
+void segment_reader_stop(struct segment_reader *reader, bool turns_off);
 
 void record_queue_sort(struct record_queue *queue);

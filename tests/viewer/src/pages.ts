@@ -11,6 +11,7 @@ import "./scripts.test";
 import "./search.test";
 import "./series.test";
 import "./source.test";
+import "./spans.test";
 import "./svg.test";
 import "./time.test";
 import "./tracks.test";

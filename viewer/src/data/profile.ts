@@ -8,6 +8,7 @@ import {
   readScriptFrames,
   type ScriptFrames,
 } from "./scripts";
+import { coverSpans, readSpanTracks, type SpanTrack, type StoredSpanTrack } from "./spans";
 import {
   type Func,
   HIDDEN,
@@ -137,6 +138,9 @@ export interface Profile {
   readonly samples: Samples;
   readonly code: Code;
   readonly memory: readonly MemoryTrack[];
+  readonly spanTracks: readonly SpanTrack[];
+  /** What those lack; "" if nothing. */
+  readonly spanNote: string;
   /** Null unless the page can switch among script frames and native ones. */
   readonly scripts: ScriptFrames | null;
   /** Null if the page has only the user's own code. */
@@ -152,6 +156,8 @@ interface Header {
   readonly frames?: FrameChoice;
   readonly mine?: boolean;
   readonly memory: MemoryTrack[];
+  readonly spanTracks: StoredSpanTrack[];
+  readonly spanNote: string;
   readonly sources?: SourceFile[];
   readonly routines?: Routine[];
 }
@@ -270,7 +276,8 @@ export function readProfile(payload: Payload): Profile {
     stack: payload.indexes("sample.stack"),
   };
   const code = readCode(payload, header, stacks);
-  const sampled = findSpan(threads, samples);
+  const spanTracks = readSpanTracks(payload, header.spanTracks);
+  const sampled = coverSpans(findSpan(threads, samples), spanTracks, info.durationNs / NS_PER_MS);
   // Blocks are live long after their samples, so every series gets the whole of their time.
   const span =
     memory.length > 0 && info.series.length > 1
@@ -289,6 +296,8 @@ export function readProfile(payload: Payload): Profile {
     samples,
     code,
     memory,
+    spanTracks,
+    spanNote: header.spanNote,
     scripts,
     own,
   };

@@ -24,6 +24,7 @@ import { AXIS_HEIGHT, Painter } from "../ui/painter";
 import { type Point, Surface } from "../ui/surface";
 import { figures, shortened } from "../ui/tooltip";
 import { MemoryTracks } from "./memory-tracks";
+import { SpanTracks } from "./span-tracks";
 import { MIN_RANGE_MS, moveRange, selectRange, withinRecording } from "./time-range";
 import { paintLegend, paintLoad, paintTrackLabel, SLICE_PIXELS } from "./timeline-paint";
 import { TrackBar } from "./track-bar";
@@ -48,6 +49,7 @@ export class Timeline implements Part {
   private readonly surface: Surface;
   private readonly bar: TrackBar | null;
   private readonly memory: MemoryTracks | null;
+  private readonly spans: SpanTracks | null;
   private readonly maxLabelWidth: number;
   private readonly trackHeight: number;
   /** The range under a drag that has not ended. */
@@ -82,7 +84,9 @@ export class Timeline implements Part {
     const box = div("timeline", this.surface.element);
     box.style.setProperty("--full-height", `${AXIS_HEIGHT + count * this.trackHeight}px`);
     this.memory = profile.memory.length > 0 ? new MemoryTracks(context, profile.memory) : null;
-    this.element = div("overview", this.bar?.element ?? null, box, this.memory?.element ?? null);
+    this.spans = profile.spanTracks.length > 0 ? new SpanTracks(context, profile) : null;
+    const below = [this.spans, this.memory].map((part) => part?.element ?? null);
+    this.element = div("overview", this.bar?.element ?? null, box, ...below);
     box.addEventListener("keydown", (event) => {
       if (!event.ctrlKey && !event.metaKey && !event.altKey && this.handleKey(event.key))
         event.preventDefault();
@@ -138,7 +142,9 @@ export class Timeline implements Part {
     const marked = this.context.analysis.matches ? "Matched" : func !== NONE && "Selected";
     paintLegend(painter, labelWidth, this.profile.hasWaiting, marked);
     this.paintRange(painter);
-    this.memory?.render({ left: labelWidth, right: surface.width, window: this.window });
+    const axis = { left: labelWidth, right: surface.width, window: this.window };
+    this.spans?.render(axis);
+    this.memory?.render(axis);
   }
 
   /** Selects the track that is `step` rows from the selected one. */
