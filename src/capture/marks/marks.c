@@ -8,6 +8,8 @@
 #define TURN_NS (10 * NS_PER_MS)
 #define SHORT_TURN_NS NS_PER_MS // while a new program starts, or rings fill fast
 #define STARTUP_NS (50 * NS_PER_MS)
+#define LOADER_STEP_NS (200 * NS_PER_US)
+#define LONGEST_LOADER_WAIT_NS (2 * NS_PER_MS)
 #define FILE_TURN_NS (100 * NS_PER_MS)
 
 // For a source that only looks now and then: how long it takes to see a library, and a child.
@@ -22,6 +24,8 @@ struct marks {
     struct marked_processes processes;
     struct record_queue queue;
     uint64_t period_ns; // 0 if weights are not time
+    bool hears_of_mappings;
+    bool is_in_long_poll;
     uint64_t taken_ns;
     uint64_t queued_pause_ns; // the time of the latest pause record that has been taken
     uint64_t handled_ns;
@@ -232,6 +236,20 @@ static void follow_tasks(struct marks *marks, const struct event *event)
     }
 }
 
+// Such a source tells of a program before the loader has run it. A program that then sleeps causes
+// no further event, and may have gone by the end of the poll.
+static void await_loader(struct marks *marks, uint32_t pid)
+{
+    struct marked_process *process = processes_find(&marks->processes, pid);
+    if (!process || !marks->hears_of_mappings || !marks->is_in_long_poll)
+        return;
+    uint64_t deadline_ns = os_now_ns() + LONGEST_LOADER_WAIT_NS;
+    while (process->sections.count && !process->segments.count && os_now_ns() < deadline_ns) {
+        os_sleep_ns(LOADER_STEP_NS);
+        processes_reach(&marks->processes, process, os_now_ns());
+    }
+}
+
 static void pass_on(void *context, const struct event *event)
 {
     struct marks *marks = context;
@@ -250,6 +268,8 @@ static void pass_on(void *context, const struct event *event)
     case EVENT_MODULE_MAP:
     case EVENT_MODULE_UNMAP:
         processes_note_mapping(&marks->processes, event);
+        if (marks->processes.list.count > marked_count)
+            await_loader(marks, event->pid);
         break;
     case EVENT_MARKER_FILE:
         processes_note_marker_file(&marks->processes, event);
@@ -275,7 +295,9 @@ static void pass_on(void *context, const struct event *event)
 uint64_t marks_update(struct marks *marks, const struct source *source)
 {
     marks->period_ns = marks->capture->event ? 0 : source->facts.period;
-    if (!marks->processes.list.count && !marks->queue.records.count)
+    marks->hears_of_mappings = source->facts.hears_of_mappings;
+    marks->is_in_long_poll = !marks->processes.list.count && !marks->queue.records.count;
+    if (marks->is_in_long_poll)
         return UINT64_MAX;
     uint64_t now_ns = os_now_ns();
     if (!source->facts.hears_of_mappings)

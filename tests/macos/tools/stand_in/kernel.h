@@ -160,6 +160,9 @@ uint64_t sign(uint64_t value);
 // memory.c
 void memory_split(uint64_t runtime_addr);
 
+// marks.c
+bool marks_obey(const char *const *words);
+
 // world.c
 void world_load(FILE *script);
 void world_start(const char *command, char *const *environment); // NULL if there is no command

@@ -344,7 +344,7 @@ static void obey_due_actions(enum moment moment)
         struct process *process = process_find((uint32_t)script_number(words[1]));
         pthread_mutex_lock(&emulator_lock);
         if (!emulator_obey(&emulator, words) && !obey_system(words) && !obey_thread(words) &&
-            !(process && obey_process(process, words)))
+            !marks_obey(words) && !(process && obey_process(process, words)))
             die("cannot obey '%s %s'", words[0], words[1]);
         pthread_mutex_unlock(&emulator_lock);
     }
