@@ -106,6 +106,7 @@ static inline uint32_t hst_marks_ring_of(uint32_t tid)
 #define HST_MARKS_OUT_OF_LINE static __declspec(noinline)
 #define HST_MARKS_LOAD(place) (*(const volatile uint32_t *)(place))
 #define HST_MARKS_STORE(place, value) _InterlockedExchange((volatile long *)(place), (long)(value))
+#define HST_MARKS_PREFETCH(place) ((void)0)
 #define HST_MARKS_COUNT(place) _InterlockedIncrement((volatile long *)(place))
 #define HST_MARKS_CLAIM(place, old)                                                                \
     (_InterlockedCompareExchange((volatile long *)(place), (long)((old) + 1), (long)(old)) ==      \
@@ -118,6 +119,7 @@ static inline uint32_t hst_marks_ring_of(uint32_t tid)
 #define HST_MARKS_OUT_OF_LINE static __attribute__((noinline, unused, no_sanitize_thread))
 #define HST_MARKS_LOAD(place) __atomic_load_n(place, __ATOMIC_RELAXED)
 #define HST_MARKS_STORE(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+#define HST_MARKS_PREFETCH(place) __builtin_prefetch(place, 1)
 #define HST_MARKS_COUNT(place) __atomic_fetch_add(place, 1, __ATOMIC_RELAXED)
 #define HST_MARKS_CLAIM(place, old) __sync_bool_compare_and_swap(place, old, (old) + 1)
 #define HST_MARKS_PUBLISH(place, value) (__sync_synchronize(), *(place) = (value))
@@ -160,11 +162,12 @@ __declspec(dllimport) void *__stdcall MapViewOfFile(void *, unsigned long, unsig
 
 static inline uint64_t hst_marks_now_ns(void)
 {
-    uint64_t count;
-    uint64_t rate_hz;
+    int64_t count;
+    int64_t rate_hz;
     QueryPerformanceCounter((union _LARGE_INTEGER *)&count);
     QueryPerformanceFrequency((union _LARGE_INTEGER *)&rate_hz);
-    return count / rate_hz * 1000000000 + count % rate_hz * 1000000000 / rate_hz;
+    /* Dividing integers would make a 32-bit DLL depend on the compiler's own. */
+    return (uint64_t)(int64_t)((double)count * (1e9 / (double)rate_hz));
 }
 
 static inline uint32_t hst_marks_pid(void)
@@ -445,6 +448,8 @@ HST_MARKS_OUT_OF_LINE void hst_marks_write(int kind, const char *name)
     } while (!HST_MARKS_CLAIM(&ring->head, position));
 
     struct hst_marks_record *record = &segment->records[number][position % HST_MARKS_RING_RECORDS];
+    /* The next claim would otherwise wait for this record to reach the cache. */
+    HST_MARKS_PREFETCH(&segment->records[number][(position + 8) % HST_MARKS_RING_RECORDS]);
     record->drops = drops;
     record->time_ns = time_ns;
     record->pid = hst_marks_pid();

@@ -164,11 +164,11 @@ void segment_reader_start(struct segment_reader *reader, uint64_t now_ns)
         ring->dropped_others = reader->is_whole ? 0 : LOAD(&shared->rings[i].dropped_others);
         ring->drops = ring->dropped_names + ring->dropped_others;
     }
-    STORE(&shared->reader, reader->token);
     renew_lease(reader, now_ns);
     // For a new one, the first taking counts what it has missed.
     if (!reader->is_new)
         STORE(&shared->is_off, 0);
+    STORE(&shared->reader, reader->token);
 }
 
 void segment_reader_take(struct segment_reader *reader, uint64_t now_ns, bool is_last,

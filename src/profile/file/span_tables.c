@@ -3,17 +3,25 @@
 
 enum { SPAN_THREAD, SPAN_KIND, SPAN_NAME, SPAN_START, SPAN_LENGTH };
 
+// Only a damaged profile, once merged, has a time that is out of range.
+static int64_t clamp_time(int64_t time_ns, int64_t least_ns)
+{
+    return time_ns < least_ns ? least_ns : time_ns > MAX_SPAN_NS ? MAX_SPAN_NS : time_ns;
+}
+
 void spans_encode(const struct profile *profile, size_t first, size_t rows, struct buffer *columns)
 {
     uint64_t last_ns = 0;
     for (size_t i = first; i < first + rows; i++) {
         const struct profile_span *span = &profile->spans.items[i];
+        int64_t start_ns = clamp_time(span->start_ns, -MAX_SPAN_NS);
+        int64_t end_ns = clamp_time(span->end_ns, start_ns);
         buffer_add_uleb(&columns[SPAN_THREAD], span->thread);
         buffer_add_uleb(&columns[SPAN_KIND], span->kind);
         buffer_add_uleb(&columns[SPAN_NAME], span->name);
-        buffer_add_uleb(&columns[SPAN_START], fold_sign((uint64_t)span->start_ns - last_ns));
-        buffer_add_uleb(&columns[SPAN_LENGTH], span_length_ns(span));
-        last_ns = (uint64_t)span->end_ns;
+        buffer_add_uleb(&columns[SPAN_START], fold_sign((uint64_t)start_ns - last_ns));
+        buffer_add_uleb(&columns[SPAN_LENGTH], (uint64_t)(end_ns - start_ns));
+        last_ns = (uint64_t)end_ns;
     }
 }
 
