@@ -248,13 +248,13 @@ __attribute__((weak, visibility("hidden"),
 int hst_libc_clock_gettime(int, long *) __asm__("clock_gettime");
 int hst_libc_close(int) __asm__("close");
 int hst_libc_fcntl(int, int, ...) __asm__("fcntl");
-int hst_libc_ftruncate(int, long) __asm__("ftruncate");
 int hst_libc_getpid(void) __asm__("getpid");
-long hst_libc_lseek(int, long, int) __asm__("lseek");
 long hst_libc_syscall(long, ...) __asm__("syscall");
 unsigned long hst_libc_pthread_self(void) __asm__("pthread_self");
 int hst_libc_thread_clock(unsigned long, int *) __asm__("pthread_getcpuclockid");
 #ifdef __GLIBC__
+int hst_libc_ftruncate(int, int64_t) __asm__("ftruncate64");
+int64_t hst_libc_lseek(int, int64_t, int) __asm__("lseek64");
 int hst_libc_getrlimit(int, uint64_t *) __asm__("getrlimit64");
 void *hst_libc_mmap(void *, size_t, int, int, int, int64_t) __asm__("mmap64");
 int hst_libc_at_fork(void (*)(void), void (*)(void), void (*)(void),
@@ -262,6 +262,8 @@ int hst_libc_at_fork(void (*)(void), void (*)(void), void (*)(void),
 extern void *hst_libc_module __asm__("__dso_handle") __attribute__((visibility("hidden")));
 #define HST_MARKS_AT_FORK(child) hst_libc_at_fork(NULL, NULL, child, hst_libc_module)
 #else
+int hst_libc_ftruncate(int, int64_t) __asm__("ftruncate");
+int64_t hst_libc_lseek(int, int64_t, int) __asm__("lseek");
 int hst_libc_getrlimit(int, uint64_t *) __asm__("getrlimit");
 void *hst_libc_mmap(void *, size_t, int, int, int, int64_t) __asm__("mmap");
 int hst_libc_at_fork(void (*)(void), void (*)(void), void (*)(void)) __asm__("pthread_atfork");

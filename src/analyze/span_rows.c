@@ -9,7 +9,8 @@ struct summed_sample {
 };
 
 struct sums {
-    VECTOR(struct summed_sample) samples; // by thread and time, and one past the last
+    struct summed_sample *samples; // by thread and time, and one past the last
+    size_t count;
     uint64_t period_ns;
 };
 
@@ -24,14 +25,14 @@ static int compare_samples(const void *left, const void *right)
 static bool sum_samples(const struct profile *profile, struct sums *sums)
 {
     size_t count = profile->samples.count;
-    if (!vector_reserve(&sums->samples, count + 1))
+    struct summed_sample *items = calloc(count + 1, sizeof *items);
+    if (!items)
         return false;
-    struct summed_sample *items = sums->samples.items;
     for (size_t i = 0; i < count; i++)
         items[i] = (struct summed_sample){ profile->samples.items[i] };
-    sums->samples.count = count;
-    vector_sort(&sums->samples, compare_samples);
-    items[count] = (struct summed_sample){ 0 };
+    sums->samples = items;
+    sums->count = count;
+    vector_sort_items(items, count, sizeof *items, compare_samples);
     for (size_t i = 0; i < count; i++) {
         items[i + 1].before = items[i].before;
         weight_add(&items[i + 1].before, sample_weight(&items[i].sample));
@@ -42,16 +43,16 @@ static bool sum_samples(const struct profile *profile, struct sums *sums)
 static struct weight weight_until(const struct sums *sums, uint32_t thread, int64_t time_ns)
 {
     size_t low = 0;
-    for (size_t high = sums->samples.count; low < high;) {
+    for (size_t high = sums->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        const struct profile_sample *sample = &sums->samples.items[middle].sample;
+        const struct profile_sample *sample = &sums->samples[middle].sample;
         if (sample->thread < thread ||
             (sample->thread == thread && time_ns >= 0 && sample->time_ns <= (uint64_t)time_ns))
             low = middle + 1;
         else
             high = middle;
     }
-    const struct summed_sample *next = &sums->samples.items[low];
+    const struct summed_sample *next = &sums->samples[low];
     struct weight weight = next->before;
     if (next->sample.thread == thread && next->sample.waiting && sums->period_ns) {
         uint64_t later = (next->sample.time_ns - (uint64_t)time_ns - 1) / sums->period_ns + 1;
@@ -156,7 +157,7 @@ bool span_rows_find(const struct profile *profile, span_rows *rows)
         struct span_row *row = &rows->items[row_of_name[profile->spans.items[stretch->inner].name]];
         add_time(&sums, stretch->thread, stretch->start_ns, stretch->end_ns, &row->self);
     }
-    vector_fini(&sums.samples);
+    free(sums.samples);
     vector_fini(&stretches);
     free(row_of_name);
     return ok;

@@ -545,7 +545,6 @@ bool tracker_handle(struct tracker *tracker, const struct event *event)
         post(tracker, (struct message){ .kind = MESSAGE_SPAN_LOSS, .span_loss = event->span_loss });
         break;
     case EVENT_MARKER_FILE:
-        break;
     case EVENT_DEBUG_TEXT:
     case EVENT_EXCEPTION:
         break; // these are for the log, and may hold secrets

@@ -134,7 +134,8 @@ def test_unbalanced_and_hostile_spans_are_counted_and_stay_text(tmp_path, scenes
     assert "Ends with no beginning" in recording.stderr
     assert (rows["deep"]["count"], rows["endless"]["unfinished"]) == (256, 1)
     assert {"mark: [unnamed]", f"mark: {'x' * 103}..."} < set(rows)
-    assert hotstack("report", recording.path, "--by", "span").stdout.count(f" {HOSTILE_SHOWN}\n") == 2
+    table = hotstack("report", recording.path, "--by", "span").stdout
+    assert table.count(f" {HOSTILE_SHOWN}\n") == 2
 
 
 def test_a_flood_is_counted_exactly_and_never_paired_wrongly(tmp_path, scenes):

@@ -103,7 +103,8 @@ def test_pprof_selects_by_label(path, tmp_path):
 
 
 def test_firefox_gets_markers(path):
-    thread, = json.loads(hotstack("export", path, "--format", "firefox", "-o", "-").stdout)["threads"]
+    exported = hotstack("export", path, "--format", "firefox", "-o", "-").stdout
+    thread, = json.loads(exported)["threads"]
     markers = thread["markers"]
     rows = list(zip([thread["stringArray"][index] for index in markers["name"]],
                     markers["startTime"], markers["endTime"], markers["phase"]))

@@ -180,8 +180,8 @@ void segment_reader_take(struct segment_reader *reader, uint64_t now_ns, bool is
     bool was_off = reader->was_taken || LOAD(&reader->shared->is_off);
     if (!reader->was_taken)
         renew_lease(reader, now_ns);
-    for (uint8_t ring = 0; ring < HST_MARKS_RINGS; ring++) {
-        struct taking taking = { reader, ring, now_ns, output, queue };
+    for (int ring = 0; ring < HST_MARKS_RINGS; ring++) {
+        struct taking taking = { reader, (uint8_t)ring, now_ns, output, queue };
         if (!reader->was_taken)
             take_ring(&taking, is_last);
         if (was_off)
