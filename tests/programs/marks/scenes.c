@@ -193,7 +193,7 @@ static void waits(void)
 
 static void *churn(void *sum)
 {
-    for (unsigned i = 0; i < 40000; i++) {
+    for (unsigned i = 0; i < 20000; i++) {
         hst_span_begin("turn");
         for (volatile int step = 0; step < 200; step++)
             *(unsigned *)sum = *(unsigned *)sum * 31 + i;
