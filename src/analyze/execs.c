@@ -139,6 +139,11 @@ bool execs_join(struct profile *profile)
         for (size_t i = 0; i < samples->count; i++)
             samples->items[i].thread = threads[samples->items[i].thread];
     }
+    for (size_t i = 0; ok && i < profile->wakeups.count; i++) {
+        struct profile_wakeup *wakeup = &profile->wakeups.items[i];
+        wakeup->thread = threads[wakeup->thread];
+        wakeup->waker_thread = threads[wakeup->waker_thread];
+    }
     for (size_t i = 0; ok && i < profile->frees.count; i++)
         profile->frees.items[i].thread = threads[profile->frees.items[i].thread];
     for (size_t i = 0; ok && i < profile->spans.count; i++)

@@ -70,17 +70,27 @@ void filter_processes(struct profile *profile, const bool *chosen)
 }
 
 static bool in_state(const struct profile *profile, struct profile_sample *sample,
-                     const void *waiting)
+                     const void *context)
 {
     (void)profile;
-    return sample->waiting == *(const bool *)waiting;
+    switch (*(const enum sample_state *)context) {
+    case STATE_RUNNING:
+        return !sample->waiting;
+    case STATE_BLOCKED:
+        return wait_kind_is_blocked(sample->wait_kind);
+    case STATE_READY:
+        return sample->wait_kind == WAITING_READY;
+    default:
+        return sample->waiting;
+    }
 }
 
-void filter_state(struct profile *profile, bool waiting)
+void filter_state(struct profile *profile, enum sample_state state)
 {
-    keep_samples(profile, in_state, &waiting);
-    if (waiting)
+    keep_samples(profile, in_state, &state);
+    if (state != STATE_RUNNING)
         return;
+    profile->wakeups.count = 0;
     profile->info.wall = false;
     for (size_t i = 0; i < profile->series.count; i++)
         profile->series.items[i].wall = false;
@@ -172,6 +182,21 @@ static void clip_spans(struct profile *profile, const struct window *window)
     profile->spans.count = kept;
 }
 
+// One that comes after the window may still have ended a wait inside it.
+static void clip_wakeups(struct profile *profile, const struct window *window)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->wakeups.count; i++) {
+        struct profile_wakeup wakeup = profile->wakeups.items[i];
+        if (wakeup.time_ns < window->from_ns ||
+            (wakeup.time_ns > window->to_ns && wakeup.time_ns - window->to_ns > wakeup.length_ns))
+            continue;
+        wakeup.time_ns -= window->from_ns;
+        profile->wakeups.items[kept++] = wakeup;
+    }
+    profile->wakeups.count = kept;
+}
+
 void filter_time(struct profile *profile, uint64_t from_ns, uint64_t to_ns)
 {
     struct window window = { from_ns, to_ns };
@@ -179,6 +204,7 @@ void filter_time(struct profile *profile, uint64_t from_ns, uint64_t to_ns)
     clip_frees(profile, &window);
     clip_resident(profile, &window);
     clip_spans(profile, &window);
+    clip_wakeups(profile, &window);
     for (size_t i = 0; i < profile->processes.count; i++) {
         struct profile_process *process = &profile->processes.items[i];
         shift_span(&window, &process->start_ns, &process->end_ns);
@@ -232,24 +258,43 @@ static bool *find_stacks_with(const struct profile *profile, const bool *chosen)
     return found;
 }
 
-static bool filter_stacks(struct profile *profile, const bool *chosen, sample_test *keeps)
+// Gives the stack to use in place of one that has no frame left, or NO_INDEX when memory runs out.
+// `hidden` is that stack, or NO_INDEX until one is needed.
+static uint32_t find_hidden_stack(struct profile *profile, uint32_t *hidden)
 {
-    bool *found = find_stacks_with(profile, chosen);
-    if (!found)
-        return false;
-    keep_samples(profile, keeps, found);
-    free(found);
-    return true;
+    if (*hidden == NO_INDEX) {
+        uint32_t frame = profile_add_named_frame(profile, PROFILE_NO_MODULE, HIDDEN_NAME);
+        *hidden = profile_intern_stack(profile, NO_INDEX, frame);
+    }
+    return *hidden;
 }
 
 bool filter_focus(struct profile *profile, const bool *chosen)
 {
-    return filter_stacks(profile, chosen, in_stack);
+    bool *found = find_stacks_with(profile, chosen);
+    if (!found)
+        return false;
+    keep_samples(profile, in_stack, found);
+    free(found);
+    return true;
 }
 
 bool filter_drop(struct profile *profile, const bool *chosen)
 {
-    return filter_stacks(profile, chosen, outside_stack);
+    bool *found = find_stacks_with(profile, chosen);
+    if (!found)
+        return false;
+    keep_samples(profile, outside_stack, found);
+    uint32_t hidden = NO_INDEX;
+    bool ok = true;
+    for (size_t i = 0; ok && i < profile->wakeups.count; i++) {
+        uint32_t *stack = &profile->wakeups.items[i].waker_stack;
+        if (found[*stack])
+            *stack = find_hidden_stack(profile, &hidden);
+        ok = *stack != NO_INDEX;
+    }
+    free(found);
+    return ok;
 }
 
 // Keeps the locations whose flag in `chosen` is `kept_flag`. False, leaving the frame as it was, if
@@ -290,21 +335,20 @@ static bool rebuild_stacks(struct profile *profile, const bool *shown, uint32_t 
     return ok;
 }
 
-// `hidden` is the stack for samples that have no frame left, or NO_INDEX until one is needed.
+static bool move_stack(struct profile *profile, uint32_t *stack, const uint32_t *moved,
+                       uint32_t *hidden)
+{
+    *stack = moved[*stack] == NO_INDEX ? find_hidden_stack(profile, hidden) : moved[*stack];
+    return *stack != NO_INDEX;
+}
+
 static bool move_samples(struct profile *profile, sample_list *samples, const uint32_t *moved,
                          uint32_t *hidden)
 {
-    for (size_t i = 0; i < samples->count; i++) {
-        uint32_t *stack = &samples->items[i].stack;
-        if (moved[*stack] == NO_INDEX && *hidden == NO_INDEX) {
-            uint32_t frame = profile_add_named_frame(profile, PROFILE_NO_MODULE, HIDDEN_NAME);
-            *hidden = profile_intern_stack(profile, NO_INDEX, frame);
-            if (*hidden == NO_INDEX)
-                return false;
-        }
-        *stack = moved[*stack] == NO_INDEX ? *hidden : moved[*stack];
-    }
-    return true;
+    bool ok = true;
+    for (size_t i = 0; ok && i < samples->count; i++)
+        ok = move_stack(profile, &samples->items[i].stack, moved, hidden);
+    return ok;
 }
 
 // Gives where each stack has moved, for the caller to free. NULL when memory runs out.
@@ -328,6 +372,8 @@ static bool move_every_series(struct profile *profile, const uint32_t *moved)
     bool ok = true;
     for (uint32_t i = 0; ok && i < profile->series.count; i++)
         ok = move_samples(profile, profile_series_samples(profile, i), moved, &hidden);
+    for (size_t i = 0; ok && i < profile->wakeups.count; i++)
+        ok = move_stack(profile, &profile->wakeups.items[i].waker_stack, moved, &hidden);
     return ok;
 }
 

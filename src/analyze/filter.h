@@ -9,7 +9,9 @@
 
 void filter_threads(struct profile *profile, const bool *chosen);
 void filter_processes(struct profile *profile, const bool *chosen);
-void filter_state(struct profile *profile, bool waiting);
+
+enum sample_state { STATE_RUNNING, STATE_WAITING, STATE_BLOCKED, STATE_READY };
+void filter_state(struct profile *profile, enum sample_state state);
 
 // Keeps the periods that end after `from_ns` and no later than `to_ns`, and makes `from_ns` time 0.
 void filter_time(struct profile *profile, uint64_t from_ns, uint64_t to_ns);
@@ -18,7 +20,7 @@ void filter_time(struct profile *profile, uint64_t from_ns, uint64_t to_ns);
 
 // Keeps the samples that have a chosen function anywhere in their stack.
 bool filter_focus(struct profile *profile, const bool *chosen);
-// Keeps the others.
+// Keeps the others. A waker's stack that has one is hidden.
 bool filter_drop(struct profile *profile, const bool *chosen);
 // Takes the chosen functions out of every stack, so that their own time goes to their callers.
 bool filter_hide(struct profile *profile, const bool *chosen);

@@ -141,6 +141,8 @@ static void leave(struct counter *counter, uint32_t node)
         struct weight *total = &row_of(counter, key)->total;
         total->running += counter->passed.running - state->passed_at_entry.running;
         total->waiting += counter->passed.waiting - state->passed_at_entry.waiting;
+        total->blocked += counter->passed.blocked - state->passed_at_entry.blocked;
+        total->ready += counter->passed.ready - state->passed_at_entry.ready;
     }
 }
 

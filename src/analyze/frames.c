@@ -236,6 +236,10 @@ bool filter_frames(struct profile *profile, enum frame_choice choice, const bool
     bool ok = thin_stacks(&thinner, old, count, kinds);
     for (uint32_t i = 0; ok && i < profile->series.count; i++)
         move_samples(&thinner, profile_series_samples(profile, i));
+    for (size_t i = 0; ok && i < profile->wakeups.count; i++) {
+        uint32_t *stack = &profile->wakeups.items[i].waker_stack;
+        *stack = thinner.stacks[*stack].place;
+    }
     free(thinner.stacks);
     free(old);
     return ok;
@@ -245,6 +249,7 @@ bool frames_view_init(struct profile *view, struct profile *profile, enum frame_
 {
     struct thinner thinner = thinner_for(profile, choice, view);
     *view = *profile;
+    memset(&view->wakeups, 0, sizeof view->wakeups); // they refer to the profile's stacks
     if (changes_nothing(profile, choice)) {
         // With no capacity, the tables are known to be borrowed.
         view->stacks.capacity = view->samples.capacity = 0;

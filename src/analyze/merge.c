@@ -356,6 +356,20 @@ static bool copy_spans(struct addition *addition)
     return ok;
 }
 
+static bool copy_wakeups(struct addition *addition)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < addition->from->wakeups.count; i++) {
+        struct profile_wakeup wakeup = addition->from->wakeups.items[i];
+        wakeup.time_ns += addition->offset_ns;
+        wakeup.thread += addition->first_thread;
+        wakeup.waker_thread += wakeup.waker == WAKER_THREAD ? addition->first_thread : 0;
+        wakeup.waker_stack = addition->stacks[wakeup.waker_stack];
+        ok = vector_append(&addition->merger->merged->wakeups, wakeup);
+    }
+    return ok;
+}
+
 // Adds the chosen series of `from` to the chosen one of the result.
 static bool copy_samples(struct addition *addition, const struct profile *from)
 {
@@ -497,7 +511,8 @@ hst_status merger_add(struct merger *merger, const struct profile *profile, cons
     };
     bool ok = addition.strings && addition.modules && addition.functions && addition.frames &&
               addition.stacks && copy_code(&addition) && copy_tasks(&addition) &&
-              copy_mappings(&addition) && copy_memory(&addition) && copy_spans(&addition);
+              copy_mappings(&addition) && copy_memory(&addition) && copy_spans(&addition) &&
+              copy_wakeups(&addition);
     if (ok)
         merge_info(&addition);
     struct merged_input input = {

@@ -349,6 +349,17 @@ static void move_marked_spans(struct rejoiner *rejoiner, const struct profile_th
     spans_drop_repeats(rejoiner->profile);
 }
 
+static void move_wakeups(struct rejoiner *rejoiner, const struct profile_thread *old_threads)
+{
+    for (size_t i = 0; i < rejoiner->profile->wakeups.count; i++) {
+        struct profile_wakeup *wakeup = &rejoiner->profile->wakeups.items[i];
+        wakeup->time_ns += move_of(rejoiner, old_threads[wakeup->thread].process)->shift_ns;
+        wakeup->thread = rejoiner->threads[wakeup->thread];
+        if (wakeup->waker == WAKER_THREAD)
+            wakeup->waker_thread = rejoiner->threads[wakeup->waker_thread];
+    }
+}
+
 // A file knows a block of an earlier one only by its time. The samples have been moved already.
 static bool move_frees(struct rejoiner *rejoiner, const struct profile_thread *old_threads)
 {
@@ -405,6 +416,7 @@ static bool move_tasks(struct rejoiner *rejoiner, struct arena *arena)
         move_samples(rejoiner, threads, profile_series_samples(profile, series));
     move_resident(rejoiner);
     move_marked_spans(rejoiner, threads);
+    move_wakeups(rejoiner, threads);
     return move_frees(rejoiner, threads) && move_mappings(rejoiner);
 }
 

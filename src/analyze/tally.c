@@ -174,6 +174,15 @@ struct weight profile_weight(const struct profile *profile)
     return whole;
 }
 
+bool profile_blocked_includes_woken(const struct profile *profile)
+{
+    for (size_t i = 0; profile->info.wall && i < profile->samples.count; i++) {
+        if (profile->samples.items[i].wait_kind == WAITING_BLOCKED_OR_WOKEN)
+            return true;
+    }
+    return false;
+}
+
 uint64_t profile_known_cpu_ns(const struct profile *profile, struct weight whole)
 {
     enum { CHANCE_SAMPLES = 20 };

@@ -7,6 +7,8 @@
 struct weight {
     uint64_t running;
     uint64_t waiting;
+    uint64_t blocked; // these two are the parts of `waiting` that the source told apart
+    uint64_t ready;
 };
 
 static inline uint64_t weight_sum(struct weight weight)
@@ -14,16 +16,25 @@ static inline uint64_t weight_sum(struct weight weight)
     return weight.running + weight.waiting;
 }
 
+static inline uint64_t weight_untold(struct weight weight)
+{
+    return weight.waiting - weight.blocked - weight.ready;
+}
+
 static inline void weight_add(struct weight *sum, struct weight more)
 {
     sum->running += more.running;
     sum->waiting += more.waiting;
+    sum->blocked += more.blocked;
+    sum->ready += more.ready;
 }
 
 static inline struct weight sample_weight(const struct profile_sample *sample)
 {
     return (struct weight){ sample->waiting ? 0 : sample->weight,
-                            sample->waiting ? sample->weight : 0 };
+                            sample->waiting ? sample->weight : 0,
+                            wait_kind_is_blocked(sample->wait_kind) ? sample->weight : 0,
+                            sample->wait_kind == WAITING_READY ? sample->weight : 0 };
 }
 
 // Which samples are kept apart. A *part* is then the index of a thread or a run, or else 0.
@@ -54,6 +65,11 @@ bool profile_totals(const struct profile *profile, struct profile_totals *totals
 
 // The weight of all samples, for callers that need no other total.
 struct weight profile_weight(const struct profile *profile);
+
+// Whether some of its blocked time is from a source that does not see wake-ups.
+bool profile_blocked_includes_woken(const struct profile *profile);
+#define BLOCKED_OR_WOKEN_REMARK                                                                    \
+    "Blocked includes the wait for a processor after a wake-up, which this source does not see"
 
 // The CPU time that the target used; 0 if it is unknown, or if the samples prove that the count
 // missed most of it, as it does with brief processes that no parent waits for.

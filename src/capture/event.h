@@ -4,6 +4,7 @@
 // An event about an unknown process or thread starts it. Ids are those of our own pid namespace.
 #pragma once
 
+#include "base/wait_kind.h"
 #include "profile/span.h"
 #include "runtimes/chain/recipe_table.h"
 #include "unwind/unwind.h"
@@ -25,6 +26,7 @@ enum event_kind {
     EVENT_EXCEPTION,       // `exception`
     EVENT_LOST,            // `lost` samples, and their `loss_cause`; no pid or tid
     EVENT_SAMPLE,          // `sample`
+    EVENT_WAKEUP,          // `sample` of the waker, with no weight; pid and tid are its, or else 0
     EVENT_ALLOCATION,      // `sample`, whose weight is in bytes; it may be late
     EVENT_FREE,            // `freed`, some time after its allocation; no tid
     EVENT_MARKER_FILE,     // `process`, with the file's path as its name; `tid` unless that has one
@@ -96,6 +98,15 @@ struct exception_event {
     bool first_chance;
 };
 
+// A wait that has had samples, and has now been ended.
+struct ended_wait {
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t began_ns;
+    // The task that was on the processor. Only its kernel frames tell if an interrupt was at work.
+    enum waker_kind waker;
+};
+
 struct sample_event {
     // Of user code. With ARCH_UNKNOWN the sample has only what the chains give.
     struct thread_snapshot snapshot;
@@ -110,9 +121,12 @@ struct sample_event {
     // above are ignored.
     bool same_stack;
     bool waiting;
+    enum wait_kind wait_kind;
     uint32_t series; // of the profile; 0 unless the source measures several things
     uint64_t weight; // in periods that end at the event's time; at least 1
     uint64_t runs;   // with `once`: as in the thread_status that the snapshot belongs to
+
+    struct ended_wait ended; // of a wake-up
 
     // Of an allocation.
     uint64_t object_count; // that it stands for

@@ -23,6 +23,7 @@ void stack_copy_clear(struct stack_copy *copy)
 {
     copy->snapshot = (struct thread_snapshot){ .ranges = copy->ranges };
     copy->size = 0;
+    copy->system_call = 0;
 }
 
 void stack_copy_add_range(struct stack_copy *copy, uint64_t start_addr, size_t size)

@@ -16,6 +16,9 @@ struct stack_copy {
     uint8_t *bytes;
     size_t size;
     size_t capacity;
+
+    // On Linux, of a blocked thread: one more than the number of its system call, or 0.
+    uint64_t system_call;
 };
 
 bool stack_copy_init(struct stack_copy *copy, size_t capacity); // false when memory runs out

@@ -81,6 +81,7 @@ static void add_what_happened(struct buffer *out, const struct event *event)
         buffer_printf(out, "samples lost: %" PRIu64, event->lost);
         break;
     case EVENT_SAMPLE:
+    case EVENT_WAKEUP:
     case EVENT_ALLOCATION:
     case EVENT_FREE:
     case EVENT_SPAN:
@@ -97,8 +98,9 @@ static bool concerns_thread(enum event_kind kind)
 
 void event_log_add(struct buffer *out, const struct event *event, uint64_t origin_ns)
 {
-    if (event->kind == EVENT_SAMPLE || event->kind == EVENT_ALLOCATION ||
-        event->kind == EVENT_FREE || event->kind == EVENT_SPAN || event->kind == EVENT_SPAN_LOSS)
+    if (event->kind == EVENT_SAMPLE || event->kind == EVENT_WAKEUP ||
+        event->kind == EVENT_ALLOCATION || event->kind == EVENT_FREE || event->kind == EVENT_SPAN ||
+        event->kind == EVENT_SPAN_LOSS)
         return;
     uint64_t time_ns = event->time_ns > origin_ns ? event->time_ns - origin_ns : 0;
     buffer_printf(out, "%9.3f  ", (double)time_ns / NS_PER_SECOND);

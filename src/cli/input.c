@@ -9,6 +9,7 @@
 #include "cli/downloads.h"
 #include "cli/input_files.h"
 #include "cli/input_spans.h"
+#include "cli/input_waits.h"
 #include "profile/file.h"
 #include "profile/memory.h"
 #include "profile/series.h"
@@ -32,8 +33,8 @@ const struct option input_options[] = {
       "give this function's or module's time to its callers" },
     { 0, "frames", FRAME_CHOICE_NAMES, OPTION_CHOICE, FIELD(frames),
       "of scripts and their interpreters (default: mixed; all in files and JSON)" },
-    { 0, "state", "running|waiting", OPTION_CHOICE, FIELD(state),
-      "keep only that part of a --wall profile" },
+    { 0, "state", "running|waiting|blocked|ready", OPTION_CHOICE, FIELD(state),
+      "keep only that part of a --wall profile; waiting is blocked and ready" },
     { 0, "span", "NAME", OPTION_LIST, FIELD(spans), "keep only samples inside these spans" },
     { 0, "slower-than", "TIME", OPTION_TEXT, FIELD(slower_than),
       "keep only samples inside spans that took longer, such as 40ms" },
@@ -201,7 +202,10 @@ static hst_status filter_by_names(struct selection *selection, struct profile *p
     if (arguments->drop.count && !filter_drop(profile, selection->chosen))
         return hst_fail_memory(err);
 
-    status = choose_frames(selection, profile, arguments, err);
+    if (arguments->wakers_of)
+        status = input_choose_wakers(selection->path, profile, arguments->wakers_of, err);
+    if (status == HST_OK)
+        status = choose_frames(selection, profile, arguments, err);
     if (status != HST_OK)
         return status;
     if (arguments->mine && !keep_mine(selection, profile, arguments->subject))
@@ -220,6 +224,8 @@ static hst_status apply_filters(const char *path, struct profile *profile, struc
 {
     if (input_require_spans(path, profile, arguments, err) != HST_OK)
         return HST_NOT_FOUND;
+    if (arguments->wakers_of && input_check_wakers(path, profile, err) != HST_OK)
+        return HST_INVALID;
     bool ends_early = range.to_ns < profile->info.duration_ns;
     if (range.from_ns || range.to_ns != UINT64_MAX) {
         if (profile->info.duration_ns && range.from_ns >= profile->info.duration_ns)
@@ -227,17 +233,13 @@ static hst_status apply_filters(const char *path, struct profile *profile, struc
                      figure_time((double)profile->info.duration_ns).text);
         filter_time(profile, range.from_ns, range.to_ns);
     }
-    bool waiting = arguments->state && strcmp(arguments->state, "waiting") == 0;
-    if (waiting && !profile->info.wall)
-        return hst_fail(err, HST_INVALID, "%s: it does not tell waiting apart; record with --wall",
-                        path);
-    if (arguments->state)
-        filter_state(profile, waiting);
+    if (arguments->state && input_choose_state(path, profile, arguments->state, err) != HST_OK)
+        return HST_INVALID;
 
     struct selection selection = { .path = path, .profile = profile, .ends_early = ends_early };
-    // --frames and --mine may each add one function.
-    selection.size =
-        profile->functions.count + 2 + profile->threads.count + profile->processes.count;
+    enum { ADDED_FUNCTIONS = 5 }; // by --drop, --wakers, --frames and --mine
+    selection.size = profile->functions.count + ADDED_FUNCTIONS + profile->threads.count +
+                     profile->processes.count;
     selection.chosen = malloc(selection.size);
     if (!selection.chosen)
         return hst_fail_memory(err);

@@ -40,6 +40,9 @@ struct input_arguments {
     const char *subject;            // a function that the command is about, which `mixed` keeps,
                                     // as `mine` does
     bool subject_chooses_frames;    // without --frames, a native subject means native frames
+    // The waits under this function become their wakers, once the samples have been chosen and
+    // before frames are.
+    const char *wakers_of;
 };
 
 extern const struct option input_options[];

@@ -56,6 +56,10 @@ static void add_quality_line(const struct profile *profile, const struct profile
                       figure_time((double)cpu_ns).text);
     if (profile->info.wall)
         buffer_printf(out, "; %s is waiting", figure_share(totals->weight.waiting, samples).text);
+    if (totals->weight.blocked || totals->weight.ready)
+        buffer_printf(out, " (%s %s, %s ready)", figure_share(totals->weight.blocked, samples).text,
+                      profile_blocked_includes_woken(profile) ? "blocked or just woken" : "blocked",
+                      figure_share(totals->weight.ready, samples).text);
     buffer_add_string(out, ".\n");
 }
 

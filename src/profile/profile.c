@@ -30,6 +30,7 @@ void profile_free(struct profile *profile)
     vector_fini(&profile->processes);
     vector_fini(&profile->threads);
     vector_fini(&profile->runs);
+    vector_fini(&profile->wakeups);
     vector_fini(&profile->resident);
     vector_fini(&profile->frees);
     vector_fini(&profile->spans);

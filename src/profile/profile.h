@@ -10,6 +10,7 @@
 #include "base/build_id.h"
 #include "base/language.h"
 #include "base/string_pool.h"
+#include "base/wait_kind.h"
 #include "profile/span.h"
 
 typedef uint32_t string_id;
@@ -127,11 +128,23 @@ struct profile_sample {
     uint64_t time_ns;
     uint64_t weight;
     uint32_t stack;
-    uint32_t thread : 31;
+    uint32_t thread : 29;
     uint32_t waiting : 1;
+    uint32_t wait_kind : 2; // WAITING_UNTOLD unless it is waiting
 };
 
 typedef VECTOR(struct profile_sample) sample_list;
+
+// What ended a wait. It goes with the thread's blocked samples from the `length_ns` up to
+// `time_ns`, which may begin in an earlier file. See analyze/wakers.h.
+struct profile_wakeup {
+    uint64_t time_ns;
+    uint64_t length_ns;
+    uint32_t thread;
+    enum waker_kind waker;
+    uint32_t waker_thread; // 0, with no meaning, unless the waker is a WAKER_THREAD
+    uint32_t waker_stack;
+};
 
 // Some or all of a sampled block has been freed. The block is the sample of alloc_space with that
 // thread and time. See profile/memory.h.
@@ -206,8 +219,9 @@ struct profile {
 
     uint64_t span_losses[SPAN_LOSS_COUNT];
 
-    // A recording drops these three with its samples, once they are written.
+    // A recording drops these tables with its samples, once they are written.
     VECTOR(struct profile_span) spans;
+    VECTOR(struct profile_wakeup) wakeups;
     VECTOR(struct profile_resident) resident;
     free_list frees;
     bool has_frees; // they were recorded, even if there were none

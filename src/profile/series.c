@@ -67,6 +67,7 @@ void profile_empty_every_series(struct profile *profile)
     profile->frees.count = 0;
     profile->resident.count = 0;
     profile->spans.count = 0;
+    profile->wakeups.count = 0;
 }
 
 const char *profile_series_name(const struct profile *profile)

@@ -9,7 +9,7 @@ bool profile_add_series(struct profile *profile, size_t count);
 void profile_choose_series(struct profile *profile, uint32_t series);
 void profile_remove_series(struct profile *profile, uint32_t series); // not the chosen one
 void profile_keep_only_series(struct profile *profile, uint32_t series);
-void profile_empty_every_series(struct profile *profile); // and the tables of memory and spans
+void profile_empty_every_series(struct profile *profile); // and the tables that go with samples
 
 // The profile with that series chosen. It borrows every table, and is only for reading: its
 // `samples` are the only ones that it gives.

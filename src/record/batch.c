@@ -35,7 +35,8 @@ bool batch_add(struct batch *batch, struct message message, const struct raw_fra
         if (!message.text)
             return false;
     }
-    if (message.kind == MESSAGE_SAMPLE && !add_frames(batch, &message.sample, frames))
+    bool has_frames = message.kind == MESSAGE_SAMPLE || message.kind == MESSAGE_WAKEUP;
+    if (has_frames && !add_frames(batch, &message.sample, frames))
         return false;
     if (message.kind == MESSAGE_CODE && !copy_code(batch, &message.code))
         return false;

@@ -16,6 +16,7 @@ enum {
     MODULE_OF_KERNEL,
     MODULE_OF_GENERATED_CODE,
     MODULE_OF_SCRIPTS,
+    MODULE_OF_KERNEL_NAMES, // its frames have the number of a name in place of an address
     FIRST_FILE_MODULE,
 };
 
@@ -58,10 +59,12 @@ enum message_kind {
     MESSAGE_CODE,           // `code`, ahead of the sample that ran it
     MESSAGE_JITDUMP,
     MESSAGE_SCRIPT_FUNCTION, // `function`, which takes the next number
+    MESSAGE_KERNEL_NAME,     // `text`, which takes the next number
     MESSAGE_THREAD,          // `thread`, with its name in `text`
     MESSAGE_THREAD_NAME,
     MESSAGE_THREAD_END,
     MESSAGE_SAMPLE, // `sample`
+    MESSAGE_WAKEUP, // `sample`, with the waker's whole stack, and its slot or NO_INDEX
     MESSAGE_LOST,   // `lost`
     MESSAGE_FREE,   // `freed`
     MESSAGE_SPAN,   // `span`, with its name in `text`
@@ -110,6 +113,12 @@ struct sample_message {
     uint32_t series;
     enum arch arch;
     bool waiting;
+    enum wait_kind wait_kind;
+
+    // Of a wake-up.
+    enum waker_kind waker;
+    uint32_t woken_slot;
+    uint64_t began_ns;
 
     // An allocation's stack follows on from that of the thread's previous allocation.
     bool is_allocation;

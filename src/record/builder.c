@@ -304,9 +304,11 @@ static bool add_sample(struct builder *builder, const struct message *message,
     struct profile_sample sample = {
         .time_ns = profile_time(builder, thread->sampled_ns),
         .weight = message->sample.weight,
-        .stack = builder_place_stack(builder, thread, path, message->sample.taken_ns),
+        .stack = (message->sample.waiting ? builder_place_wait : builder_place_stack)(
+            builder, thread, path, message->sample.taken_ns),
         .thread = thread->index,
         .waiting = message->sample.waiting,
+        .wait_kind = message->sample.wait_kind,
     };
     uint32_t series = message->sample.series;
     if (sample.stack == NO_INDEX || !profile_add_series(profile, (size_t)series + 1))
@@ -332,6 +334,7 @@ static bool start_profile(struct builder *builder)
 {
     builder->profile = profile_new();
     namer_use_profile(builder->namer, builder->profile);
+    memset(builder->waker_frames, 0, sizeof builder->waker_frames);
     for (size_t i = 0; i < builder->processes.count; i++) {
         builder->processes.items[i].index = NO_INDEX;
         builder->processes.items[i].has_mappings = false;
@@ -419,6 +422,8 @@ static bool apply_message(struct builder *builder, const struct message *message
         return add_jitdump(builder, message);
     case MESSAGE_SCRIPT_FUNCTION:
         return namer_add_script_function(builder->namer, &message->function);
+    case MESSAGE_KERNEL_NAME:
+        return namer_add_kernel_name(builder->namer, message->text);
     case MESSAGE_THREAD:
         return add_thread(builder, message);
     case MESSAGE_THREAD_NAME:
@@ -426,6 +431,8 @@ static bool apply_message(struct builder *builder, const struct message *message
         return update_thread(builder, message);
     case MESSAGE_SAMPLE:
         return add_sample(builder, message, batch);
+    case MESSAGE_WAKEUP:
+        return builder_add_wakeup(builder, message, batch);
     case MESSAGE_FREE:
         return builder_add_free(builder, message);
     case MESSAGE_SPAN:
@@ -523,6 +530,7 @@ void builder_free(struct builder *builder)
         release_process(&builder->processes.items[i]);
     for (size_t i = 0; i < builder->threads.count; i++)
         release_thread(&builder->threads.items[i]);
+    vector_fini(&builder->waker_path.steps);
     block_table_fini(&builder->blocks);
     vector_fini(&builder->processes);
     vector_fini(&builder->threads);

@@ -62,6 +62,8 @@ struct builder {
     VECTOR(struct known_process) processes;
     VECTOR(struct known_thread) threads;
     struct block_table blocks;
+    struct stack_path waker_path;
+    uint32_t waker_frames[WAKER_UNKNOWN]; // in the profile; 0 until they are needed
     uint64_t late_allocation_count;
     uint64_t next_resident_ns;
 };
@@ -106,3 +108,9 @@ bool builder_measure_resident(struct builder *builder);
 
 // builder_spans.c
 bool builder_add_span(struct builder *builder, const struct message *message);
+
+// builder_waits.c
+uint32_t builder_place_wait(struct builder *builder, const struct known_thread *thread,
+                            struct stack_path *path, uint64_t time_ns);
+bool builder_add_wakeup(struct builder *builder, const struct message *message,
+                        const struct batch *batch);

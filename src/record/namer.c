@@ -40,6 +40,7 @@ struct namer {
     struct arena paths;
     struct map listed_files; // modules of the profile in use, by file_key
     struct string_pool callee_names;
+    struct string_pool kernel_names;  // of MODULE_OF_KERNEL_NAMES
     struct map checked_kernel_frames; // those of `variable_frames` that are still trusted
     uint64_t next_kernel_check_ns;
     struct script_frames scripts;
@@ -55,6 +56,7 @@ struct namer *namer_new(const struct symbol_search *search)
         [MODULE_OF_KERNEL] = "[kernel]",
         [MODULE_OF_GENERATED_CODE] = "[generated]",
         [MODULE_OF_SCRIPTS] = "",
+        [MODULE_OF_KERNEL_NAMES] = "",
     };
     struct namer *namer = calloc(1, sizeof *namer);
     if (!namer)
@@ -80,6 +82,7 @@ void namer_free(struct namer *namer)
     arena_fini(&namer->paths);
     map_fini(&namer->listed_files);
     string_pool_fini(&namer->callee_names);
+    string_pool_fini(&namer->kernel_names);
     map_fini(&namer->checked_kernel_frames);
     script_frames_fini(&namer->scripts);
     free(namer);
@@ -156,6 +159,11 @@ bool namer_add_module(struct namer *namer, const char *path, const struct module
 bool namer_add_script_function(struct namer *namer, const struct script_function *function)
 {
     return vector_append(&namer->scripts.functions, *function);
+}
+
+bool namer_add_kernel_name(struct namer *namer, const char *name)
+{
+    return string_pool_add(&namer->kernel_names, name) != NO_INDEX;
 }
 
 void namer_close_module(struct namer *namer, uint32_t module)
@@ -263,6 +271,21 @@ static uint32_t find_variable_frame(struct namer *namer, struct raw_frame raw)
     return index != NO_INDEX ? index : remember(frames, key, add_resolved_frame(namer, raw));
 }
 
+// True if the answer holds for ever.
+static bool resolve_in_kernel(struct namer *namer, struct raw_frame raw)
+{
+    if (namer->kernel_wanted)
+        namer->kernel_symbols = kernel_symbols_open_running(namer->search->cache);
+    namer->kernel_wanted = false;
+    return kernel_symbols_resolve(namer->kernel_symbols, raw.link_addr, &namer->resolved);
+}
+
+const char *namer_kernel_function(struct namer *namer, struct raw_frame frame)
+{
+    resolve_in_kernel(namer, frame);
+    return namer->resolved.count ? namer->resolved.frames[0].name : "";
+}
+
 static uint32_t find_kernel_frame(struct namer *namer, struct raw_frame raw)
 {
     uint64_t now_ns = os_now_ns();
@@ -274,10 +297,7 @@ static uint32_t find_kernel_frame(struct namer *namer, struct raw_frame raw)
     if (index != NO_INDEX)
         return index;
 
-    if (namer->kernel_wanted)
-        namer->kernel_symbols = kernel_symbols_open_running(namer->search->cache);
-    namer->kernel_wanted = false;
-    if (kernel_symbols_resolve(namer->kernel_symbols, raw.link_addr, &namer->resolved))
+    if (resolve_in_kernel(namer, raw))
         return add_lasting_frame(namer, raw);
     return remember(&namer->checked_kernel_frames, key_of(raw), find_variable_frame(namer, raw));
 }
@@ -335,6 +355,11 @@ static uint32_t add_frame(struct namer *namer, struct raw_frame raw)
     if (raw.module == MODULE_OF_GAP || raw.module == MODULE_OF_UNKNOWN_CODE)
         return remember(&module->frames, key_of(raw),
                         profile_add_named_frame(namer->profile, PROFILE_NO_MODULE, module->path));
+    if (raw.module == MODULE_OF_KERNEL_NAMES)
+        return remember(&module->frames, key_of(raw),
+                        profile_add_named_frame(namer->profile,
+                                                namer_module(namer, MODULE_OF_KERNEL),
+                                                namer->kernel_names.strings.items[raw.link_addr]));
     if (raw.module == MODULE_OF_SCRIPTS)
         return remember(
             &module->frames, key_of(raw),

@@ -18,6 +18,7 @@ void namer_use_profile(struct namer *namer, struct profile *profile);
 bool namer_add_module(struct namer *namer, const char *path, const struct module_message *module);
 
 bool namer_add_script_function(struct namer *namer, const struct script_function *function);
+bool namer_add_kernel_name(struct namer *namer, const char *name);
 
 // Lets go of its file. Addresses in it get no names after that.
 void namer_close_module(struct namer *namer, uint32_t module);
@@ -33,3 +34,7 @@ bool namer_rename_frames(struct namer *namer, struct profile *profile);
 uint32_t namer_module(struct namer *namer, uint32_t module);
 // The caller, which may be NULL, tells which of several folded functions ran.
 uint32_t namer_frame(struct namer *namer, struct raw_frame frame, const struct raw_frame *caller);
+
+// The name of a frame of MODULE_OF_KERNEL, or "". It lasts until the next call of any kind, and
+// nothing enters the profile.
+const char *namer_kernel_function(struct namer *namer, struct raw_frame frame);

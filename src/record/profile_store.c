@@ -22,7 +22,8 @@ hst_status profile_store_open(struct profile_store *store, const char *path, hst
 
 static bool add_to_totals(struct profile_store *store, const struct profile_sample *sample)
 {
-    uint64_t key = (uint64_t)sample->stack << 1 | sample->waiting;
+    uint64_t key =
+        ((uint64_t)sample->stack << 1 | sample->waiting) * WAIT_KIND_COUNT + sample->wait_kind;
     uint32_t index = map_get(&store->total_index, key);
     if (index != NO_INDEX) {
         store->totals.items[index].weight += sample->weight;

@@ -104,6 +104,12 @@ static bool is_replaced(const struct script_stack *stack, size_t caller, size_t 
     return false;
 }
 
+static void put_kernel_frames(struct raw_frame *next, const struct sample_event *sample)
+{
+    for (size_t i = sample->kernel_depth; i-- > 0;)
+        *next++ = (struct raw_frame){ sample->kernel_chain[i] - (i > 0), MODULE_OF_KERNEL, i > 0 };
+}
+
 bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const struct code_map *code,
                     const struct scripts_context *scripts, bool mid_exec,
                     struct stack_scratch *scratch)
@@ -160,9 +166,17 @@ bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const st
             *next++ = raw_frame_of(&walked[i]);
         next = add_script_frames(next, script, i, &script_depth);
     }
-    for (size_t i = sample->kernel_depth; i-- > 0;)
-        *next++ = (struct raw_frame){ sample->kernel_chain[i] - (i > 0), MODULE_OF_KERNEL, i > 0 };
-    stack->frames.count = (size_t)(next - stack->frames.items);
+    put_kernel_frames(next, sample);
+    stack->frames.count = (size_t)(next - stack->frames.items) + sample->kernel_depth;
+    return true;
+}
+
+bool raw_stack_fill_kernel(struct raw_stack *stack, const struct sample_event *sample)
+{
+    if (!vector_reserve(&stack->frames, 1 + sample->kernel_depth))
+        return false;
+    put_kernel_frames(stack->frames.items, sample);
+    stack->frames.count = sample->kernel_depth;
     return true;
 }
 

@@ -33,3 +33,6 @@ void stack_scratch_fini(struct stack_scratch *scratch);
 bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const struct code_map *code,
                     const struct scripts_context *scripts, bool mid_exec,
                     struct stack_scratch *scratch);
+
+// With only the sample's kernel frames. False when memory runs out.
+bool raw_stack_fill_kernel(struct raw_stack *stack, const struct sample_event *sample);

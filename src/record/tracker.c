@@ -46,6 +46,8 @@ struct tracker {
     struct scripts scripts;
     size_t posted_function_count; // of `scripts`
     struct raw_stack spare_stack;
+    struct raw_stack waker_stack;
+    struct string_pool kernel_names;
     struct stack_scratch scratch;
     uint32_t walked_slot; // of the process whose stack is being walked
 };
@@ -373,6 +375,19 @@ static uint32_t shared_depth(const struct raw_stack *earlier, const struct raw_s
     return depth;
 }
 
+static void add_kernel_names(struct tracker *tracker, struct bytes names, struct raw_stack *stack)
+{
+    for (struct cursor c = cursor_over(names); cursor_left(&c) && !tracker->failed;) {
+        const char *name = cursor_string(&c);
+        size_t known_count = tracker->kernel_names.strings.count;
+        uint32_t number = string_pool_add(&tracker->kernel_names, name);
+        if (number == known_count)
+            post(tracker, (struct message){ .kind = MESSAGE_KERNEL_NAME, .text = name });
+        struct raw_frame frame = { .link_addr = number, .module = MODULE_OF_KERNEL_NAMES };
+        check(tracker, number != NO_INDEX && vector_append(&stack->frames, frame));
+    }
+}
+
 // Makes the sample's stack the thread's, and gives the depth that it shares with the one before.
 static uint32_t move_thread(struct tracker *tracker, struct thread_entry *thread,
                             const struct event *event)
@@ -387,6 +402,7 @@ static uint32_t move_thread(struct tracker *tracker, struct thread_entry *thread
     check(tracker, process_code_walk(&code, event, process->mid_exec, &tracker->scratch, &stack));
     if (stack.frames.count && stack.frames.items[0].module != MODULE_OF_KERNEL)
         process->mid_exec = false;
+    add_kernel_names(tracker, event->sample.snapshot.kernel_names, &stack);
     tracker->spare_stack = *latest;
     *latest = stack;
     return shared_depth(&tracker->spare_stack, &stack);
@@ -433,6 +449,7 @@ static void take_sample(struct tracker *tracker, const struct event *event)
         .kept_depth = kept_depth,
         .arch = sample->same_stack ? ARCH_UNKNOWN : sample->snapshot.registers.arch,
         .waiting = sample->waiting,
+        .wait_kind = sample->wait_kind,
         .series = sample->series,
     };
     post_with_frames(tracker, message, thread->stack.frames.items + kept_depth);
@@ -479,6 +496,34 @@ static void take_span(struct tracker *tracker, const struct event *event)
     if (message.slot == NO_INDEX)
         message.slot = start_thread(tracker, event, NULL);
     post(tracker, message);
+}
+
+// A waker that is no thread of ours has only the kernel's frames.
+static bool walk_waker(struct tracker *tracker, uint32_t slot, const struct event *event)
+{
+    if (slot == NO_INDEX)
+        return raw_stack_fill_kernel(&tracker->waker_stack, &event->sample);
+    tracker->walked_slot = tracker->threads.items[slot].process_slot;
+    struct code_context code = code_of(tracker, tracker->walked_slot);
+    bool mid_exec = tracker->processes.items[tracker->walked_slot].mid_exec;
+    return process_code_walk(&code, event, mid_exec, &tracker->scratch, &tracker->waker_stack);
+}
+
+static void take_wakeup(struct tracker *tracker, const struct event *event)
+{
+    const struct ended_wait *ended = &event->sample.ended;
+    struct message message = { .kind = MESSAGE_WAKEUP, .slot = find_thread(tracker, event) };
+    uint32_t woken_slot = map_get(&tracker->thread_slots, thread_key(ended->pid, ended->tid));
+    if (woken_slot == NO_INDEX || !check(tracker, walk_waker(tracker, message.slot, event)))
+        return;
+    post_script_functions(tracker);
+    message.sample = (struct sample_message){
+        .frame_count = (uint32_t)tracker->waker_stack.frames.count,
+        .waker = ended->waker,
+        .woken_slot = woken_slot,
+        .began_ns = ended->began_ns,
+    };
+    post_with_frames(tracker, message, tracker->waker_stack.frames.items);
 }
 
 bool tracker_handle(struct tracker *tracker, const struct event *event)
@@ -531,6 +576,9 @@ bool tracker_handle(struct tracker *tracker, const struct event *event)
         break;
     case EVENT_SAMPLE:
         take_sample(tracker, event);
+        break;
+    case EVENT_WAKEUP:
+        take_wakeup(tracker, event);
         break;
     case EVENT_ALLOCATION:
         take_allocation(tracker, event);
@@ -604,6 +652,8 @@ void tracker_free(struct tracker *tracker)
     module_table_fini(&tracker->modules);
     scripts_fini(&tracker->scripts);
     raw_stack_fini(&tracker->spare_stack);
+    raw_stack_fini(&tracker->waker_stack);
+    string_pool_fini(&tracker->kernel_names);
     stack_scratch_fini(&tracker->scratch);
     free(tracker);
 }

@@ -6,12 +6,22 @@
 #include "profile/series.h"
 #include "report/units.h"
 
+static bool has_waiting_column(const struct table *table)
+{
+    return weight_untold(table->split_by) || !table->split_by.waiting;
+}
+
 void weight_add_columns(struct table *table, const struct profile *profile, const char *title)
 {
     table_add_column(table, title, COLUMN_FIGURE);
     if (profile->info.wall) {
         table_add_column(table, "Running", COLUMN_FIGURE);
-        table_add_column(table, "Waiting", COLUMN_FIGURE);
+        if (table->split_by.blocked)
+            table_add_column(table, "Blocked", COLUMN_FIGURE);
+        if (table->split_by.ready)
+            table_add_column(table, "Ready", COLUMN_FIGURE);
+        if (has_waiting_column(table))
+            table_add_column(table, "Waiting", COLUMN_FIGURE);
     } else if (profile->info.event) {
         table_add_column(table, profile_weights_are_bytes(profile) ? "Bytes" : "Count",
                          COLUMN_FIGURE);
@@ -30,8 +40,22 @@ void weight_add_cells(struct table *table, const struct profile *profile, struct
 {
     table_add(table, weight_sum(weight) ? figure_share(weight_sum(weight), whole).text : "-");
     add_amount(table, profile, profile->info.wall ? weight.running : weight_sum(weight));
-    if (profile->info.wall)
-        add_amount(table, profile, weight.waiting);
+    if (!profile->info.wall)
+        return;
+    if (table->split_by.blocked)
+        add_amount(table, profile, weight.blocked);
+    if (table->split_by.ready)
+        add_amount(table, profile, weight.ready);
+    if (has_waiting_column(table))
+        add_amount(table, profile,
+                   table->split_by.waiting ? weight_untold(weight) : weight.waiting);
+}
+
+void weight_add_wait_kinds(struct buffer *out, const struct profile *profile, struct weight weight)
+{
+    if (weight.blocked || weight.ready)
+        buffer_printf(out, " (%s blocked, %s ready)", figure_weight(profile, weight.blocked).text,
+                      figure_weight(profile, weight.ready).text);
 }
 
 void hottest_print_table(const struct profile *profile, size_t count,

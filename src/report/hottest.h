@@ -21,6 +21,11 @@ void hottest_print_remark(const struct profile *profile, struct frame_filter fil
                           const struct table_style *style, struct buffer *out);
 
 // A weight takes a share of the whole and an amount: two in a --wall profile, running and waiting.
+// If the table's `split_by` is a whole that has blocked or ready time, waiting is split into the
+// kinds that it has.
 void weight_add_columns(struct table *table, const struct profile *profile, const char *title);
 void weight_add_cells(struct table *table, const struct profile *profile, struct weight weight,
                       uint64_t whole);
+
+// Adds " (2 s blocked, 1 s ready)", or nothing if neither is known.
+void weight_add_wait_kinds(struct buffer *out, const struct profile *profile, struct weight weight);

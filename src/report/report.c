@@ -48,11 +48,25 @@ void report_title(struct report *report, const char *lead, const char *name, str
                   figure_weight(report->profile, weight_sum(weight)).text);
 }
 
+static void add_waker_amount(struct report *report)
+{
+    if (report->whole)
+        buffer_printf(report->out, "What ended %s of blocked waits under ",
+                      figure_weight(report->profile, report->whole).text);
+    else
+        buffer_add_string(report->out, "No blocked waits under ");
+    text_add_printable(report->out, report->options->wakers);
+}
+
 static void add_amount(struct report *report)
 {
     const struct profile *profile = report->profile;
     struct buffer *out = report->out;
     struct weight weight = report->totals.weight;
+    if (report->options->wakers) {
+        add_waker_amount(report);
+        return;
+    }
     if (report->whole == 0) {
         buffer_add_string(out, "No samples");
         return;
@@ -64,9 +78,10 @@ static void add_amount(struct report *report)
             return;
         buffer_add_string(out, ", ");
     } else if (profile->info.period && profile->info.wall) {
-        buffer_printf(out, "%s running and %s waiting, ",
-                      figure_weight(profile, weight.running).text,
+        buffer_printf(out, "%s running and %s waiting", figure_weight(profile, weight.running).text,
                       figure_weight(profile, weight.waiting).text);
+        weight_add_wait_kinds(out, profile, weight);
+        buffer_add_string(out, ", ");
     } else if (profile->info.period) {
         buffer_add_string(out, figure_weight(profile, report->whole).text);
         if (!weight.waiting) {
@@ -90,6 +105,8 @@ static void add_blind_spots(struct report *report)
                       "%s of the stacks are truncated%s, so their callers' totals are too low",
                       figure_share(report->totals.truncated, report->whole).text,
                       report->totals.gaps ? " or have a [gap]" : "");
+    if (profile_blocked_includes_woken(report->profile))
+        report_remark(report, BLOCKED_OR_WOKEN_REMARK);
     if (info->lost)
         report_remark(report, "%s more sample%s lost", figure_count(info->lost).text,
                       info->lost == 1 ? " was" : "s were");
@@ -137,6 +154,8 @@ static void add_json_heading(struct report *report)
     json_begin_object(out, NULL);
     json_add_count(out, "samples", report->whole);
     json_add_count(out, "waiting", report->totals.weight.waiting);
+    json_add_count(out, "blocked", report->totals.weight.blocked);
+    json_add_count(out, "ready", report->totals.weight.ready);
     json_add_count(out, "truncated", report->totals.truncated);
     json_add_count(out, "gaps", report->totals.gaps);
     json_add_count(out, "lost", info->lost);

@@ -26,6 +26,7 @@ struct report_options {
     bool tree;
     bool inverted;
     const char *callers; // a name for analyze/match.h, or NULL
+    const char *wakers;  // the name whose waits have been through wakers_replace_waits, or NULL
     bool sort_by_total;
     bool full_names;
     bool json;

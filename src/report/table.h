@@ -18,7 +18,7 @@ enum column_kind {
     COLUMN_LABEL,  // dim, and shortened to fit; left out only if it is empty
 };
 
-enum { MAX_TABLE_COLUMNS = 12 };
+enum { MAX_TABLE_COLUMNS = 14 };
 
 struct table_cell {
     const char *text;
@@ -34,6 +34,7 @@ struct table {
     VECTOR(struct table_cell) cells;
     struct arena arena;
     bool failed;
+    struct weight split_by; // see report/hottest.h
 };
 
 void table_add_column(struct table *table, const char *title, enum column_kind kind);

@@ -60,6 +60,10 @@ struct thread_snapshot {
     uint64_t plan_id; // of the stack plan that it was copied by; 0 for none
     struct go_thread go;
 
+    // Where in the kernel a blocked thread is, if that is known only by name: functions, root
+    // first, each ended by a zero byte.
+    struct bytes kernel_names;
+
     // Zeroed in a replay. The walk reads generated code from it, which is in no image.
     struct target_memory memory;
     enum image_format system_format;     // that code has the calling conventions of such images

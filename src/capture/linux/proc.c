@@ -211,7 +211,7 @@ bool proc_reread_schedule(int fd, struct proc_schedule *schedule)
         return false;
     char *next;
     schedule->cpu_ns = strtoull(text, &next, 10);
-    (void)strtoull(next, &next, 10); // time spent ready
+    schedule->ready_ns = strtoull(next, &next, 10);
     schedule->runs = strtoull(next, NULL, 10);
     return true;
 }

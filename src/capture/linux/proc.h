@@ -54,8 +54,9 @@ bool proc_read_status(uint32_t tid, struct proc_status *status);
 bool proc_parse_status(const char *text, struct proc_status *status);
 
 struct proc_schedule {
-    uint64_t cpu_ns; // lags by up to a scheduler tick while the thread is on a processor
-    uint64_t runs;   // how often it has been given a processor; 0 if the kernel does not count
+    uint64_t cpu_ns;   // lags by up to a scheduler tick while the thread is on a processor
+    uint64_t runs;     // how often it has been given a processor; 0 if the kernel does not count
+    uint64_t ready_ns; // spent waiting for a processor, up to when it last got one
 };
 
 bool proc_read_schedule(uint32_t pid, uint32_t tid, struct proc_schedule *schedule);

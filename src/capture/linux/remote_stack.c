@@ -240,6 +240,7 @@ bool remote_stack_read_blocked(uint32_t pid, uint32_t tid, enum arch arch,
         !remote_parse_system_call(call, arch, &copy->snapshot.registers) ||
         !remote_stack_read(tid, bounds, copy) || !proc_read_schedule(pid, tid, &after))
         return false;
+    copy->system_call = strtoull(call, NULL, 10) + 1;
     copy->snapshot.pointer_auth_mask = remote_pointer_auth_mask();
     if (after.runs != 0)
         return after.runs == before.runs;

@@ -226,6 +226,7 @@ static hst_status set_up(struct mach_source *source, const struct source_options
         .once = options->once,
         .stack_limit_bytes = facts->stack_limit_bytes,
         .inspect_when_stopped = true,
+        .ready_clock = READY_CLOCK_FROM_STATES,
     });
     if (!source->targets.loop)
         return hst_fail_memory(err);

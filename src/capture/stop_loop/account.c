@@ -7,6 +7,8 @@
 // Half of the second within which a wait must reach the file, so that a late tick still makes it.
 #define MAX_OPEN_WAIT_NS (NS_PER_SECOND / 2)
 
+enum { MAX_READY_PERIODS_LEFT = 4 };
+
 struct stop_account stop_account_open(uint32_t pid, uint32_t tid, uint64_t cpu_ns, uint64_t born_ns)
 {
     return (struct stop_account){
@@ -88,33 +90,70 @@ uint64_t stop_account_due(const struct stop_ledger *ledger, const struct stop_ac
 }
 
 // With no snapshot, it repeats the previous stack if there is one.
-static void emit(const struct stop_ledger *ledger, struct stop_account *account,
-                 const struct thread_snapshot *snapshot, bool waiting, uint64_t weight,
-                 uint64_t time_ns)
+static struct sample_event sample_at(const struct stop_account *account,
+                                     const struct thread_snapshot *snapshot, uint64_t weight)
 {
-    if (weight == 0)
+    if (!snapshot)
+        return (struct sample_event){ .same_stack = account->place != PLACE_UNKNOWN,
+                                      .weight = weight };
+    return (struct sample_event){ .snapshot = *snapshot,
+                                  .copied_ns = account->copied_ns,
+                                  .weight = weight };
+}
+
+static void emit(const struct stop_ledger *ledger, struct stop_account *account,
+                 struct sample_event sample, uint64_t time_ns)
+{
+    if (sample.weight == 0)
         return;
-    struct event event = {
-        .kind = EVENT_SAMPLE, .time_ns = time_ns, .pid = account->pid, .tid = account->tid
-    };
-    event.sample = (struct sample_event){ .waiting = waiting, .weight = weight };
-    if (snapshot) {
-        event.sample.snapshot = *snapshot;
-        event.sample.copied_ns = account->copied_ns;
-    } else {
-        event.sample.same_stack = account->place != PLACE_UNKNOWN;
-    }
-    account->charged_life_ns += weight * ledger->period_ns;
-    if (!waiting)
-        account->charged_cpu_ns += weight * ledger->period_ns;
+    struct event event = { .kind = EVENT_SAMPLE,
+                           .time_ns = time_ns,
+                           .pid = account->pid,
+                           .tid = account->tid,
+                           .sample = sample };
+    account->charged_life_ns += sample.weight * ledger->period_ns;
+    if (!sample.waiting)
+        account->charged_cpu_ns += sample.weight * ledger->period_ns;
     account->emitted_ns = time_ns;
     ledger->sink.emit(ledger->sink.context, &event);
+}
+
+// How many of a wait's periods it was ready for. What the wait cannot hold is not left for a later
+// one, but for the part that is due to rounding.
+static uint64_t take_ready_periods(const struct stop_ledger *ledger, struct stop_account *account,
+                                   uint64_t weight)
+{
+    uint64_t owed = periods_between(ledger, account->charged_ready_ns, account->stayed_ready_ns);
+    uint64_t taken = owed < weight ? owed : weight;
+    uint64_t left = owed - taken < MAX_READY_PERIODS_LEFT ? owed - taken : MAX_READY_PERIODS_LEFT;
+    account->charged_ready_ns += (owed - left) * ledger->period_ns;
+    return taken;
+}
+
+// Emits a wait that ends at `stayed_ns`, with its ready part last. The rest is known to be blocked
+// only where the thread was seen asleep: elsewhere it may be our own stops.
+static void emit_wait(const struct stop_ledger *ledger, struct stop_account *account,
+                      enum stop_place place, struct sample_event sample)
+{
+    if (sample.weight == 0)
+        return;
+    uint64_t ready = take_ready_periods(ledger, account, sample.weight);
+    sample.waiting = true;
+    sample.weight -= ready;
+    if (place == PLACE_ASLEEP)
+        sample.wait_kind = ledger->knows_ready_time ? WAITING_BLOCKED : WAITING_BLOCKED_OR_WOKEN;
+    emit(ledger, account, sample, account->stayed_ns - ready * ledger->period_ns);
+    sample.same_stack |= sample.weight > 0;
+    sample.wait_kind = WAITING_READY;
+    sample.weight = ready;
+    emit(ledger, account, sample, account->stayed_ns);
 }
 
 static void note_stay(struct stop_account *account, uint64_t now_ns)
 {
     account->stayed_ns = now_ns;
     account->stayed_cpu_ns = account->cpu_ns;
+    account->stayed_ready_ns = account->ready_ns;
 }
 
 void stop_account_emit_stay(const struct stop_ledger *ledger, struct stop_account *account)
@@ -122,7 +161,7 @@ void stop_account_emit_stay(const struct stop_ledger *ledger, struct stop_accoun
     if (!ledger->wall || account->place == PLACE_UNKNOWN)
         return;
     uint64_t weight = waiting_periods(ledger, account, account->stayed_ns, account->stayed_cpu_ns);
-    emit(ledger, account, NULL, true, weight, account->stayed_ns);
+    emit_wait(ledger, account, account->place, sample_at(account, NULL, weight));
 }
 
 void stop_account_leave(const struct stop_ledger *ledger, struct stop_account *account,
@@ -143,10 +182,13 @@ void stop_account_charge(const struct stop_ledger *ledger, struct stop_account *
                          uint64_t now_ns)
 {
     bool waiting = place != PLACE_WORKING || working_periods(ledger, account, now_ns) == 0;
-    emit(ledger, account, snapshot, waiting, stop_account_due(ledger, account, place, now_ns),
-         now_ns);
-    account->place = place;
+    uint64_t weight = stop_account_due(ledger, account, place, now_ns);
     note_stay(account, now_ns);
+    if (waiting)
+        emit_wait(ledger, account, place, sample_at(account, snapshot, weight));
+    else
+        emit(ledger, account, sample_at(account, snapshot, weight), now_ns);
+    account->place = place;
 }
 
 void stop_account_pass_time(const struct stop_ledger *ledger, struct stop_account *account,
@@ -172,8 +214,9 @@ void stop_account_settle(const struct stop_ledger *ledger, struct stop_account *
     if (!ledger->wall)
         return;
     if (account->place != PLACE_ASLEEP && account->cpu_ns > account->charged_cpu_ns)
-        emit(ledger, account, NULL, false, working_periods(ledger, account, now_ns), now_ns);
-    emit(ledger, account, NULL, true, periods_between(ledger, account->charged_life_ns, now_ns),
-         now_ns);
+        emit(ledger, account, sample_at(account, NULL, working_periods(ledger, account, now_ns)),
+             now_ns);
     note_stay(account, now_ns);
+    uint64_t weight = periods_between(ledger, account->charged_life_ns, now_ns);
+    emit_wait(ledger, account, account->place, sample_at(account, NULL, weight));
 }

@@ -10,6 +10,7 @@ struct stop_ledger {
     uint64_t period_ns;
     uint64_t cpu_step_ns;
     bool wall;
+    bool knows_ready_time;
 };
 
 enum stop_place {
@@ -30,6 +31,11 @@ struct stop_account {
     uint64_t stayed_ns;       // the latest moment at which it was known to be still there
     uint64_t stayed_cpu_ns;   // `cpu_ns` at that moment
     uint64_t taken_over_ns;   // another sampler has counted its CPU time up to then; or 0
+
+    // As for CPU time, but of the time that it has been ready for a processor.
+    uint64_t ready_ns;
+    uint64_t stayed_ready_ns;
+    uint64_t charged_ready_ns;
 };
 
 struct stop_account stop_account_open(uint32_t pid, uint32_t tid, uint64_t cpu_ns,

@@ -2,6 +2,7 @@
 #include "capture/stop_loop/stop_loop.h"
 
 #include "capture/stop_loop/account.h"
+#include "capture/stop_loop/ready_time.h"
 #include "capture/stop_loop/ticks.h"
 #include "os/clock.h"
 #include "runtimes/chain/copier.h"
@@ -29,6 +30,7 @@ struct loop_thread {
     struct stop_thread thread;
     size_t index;
     struct stop_account account;
+    struct ready_time ready_time;
     struct thread_status seen;   // at the latest look
     struct thread_status placed; // when we last knew where it was
     bool is_placed;
@@ -83,6 +85,7 @@ struct stop_loop *stop_loop_new(const struct stop_loop_options *options)
         .period_ns = options->period_ns,
         .cpu_step_ns = options->cpu_step_ns,
         .wall = options->wall && !options->once,
+        .knows_ready_time = options->wall && options->ready_clock != READY_CLOCK_NONE,
     };
     return loop;
 }
@@ -179,6 +182,9 @@ static bool inspect(struct stop_loop *loop, struct loop_thread *thread, uint64_t
     thread->seen = status;
     stop_account_read_clock(&thread->account, status.cpu_ns);
     stop_account_discount_lag(&thread->account, now_ns);
+    if (loop->ledger.knows_ready_time)
+        thread->account.ready_ns =
+            ready_time_update(&thread->ready_time, &loop->options, &status, now_ns);
     return true;
 }
 

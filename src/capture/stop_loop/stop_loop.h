@@ -29,6 +29,14 @@ struct thread_status {
     // switches. It may stay 0 if `cpu_ns` shows that by itself.
     uint64_t runs;
     enum thread_state state;
+    uint64_t ready_ns; // with READY_CLOCK_EXACT: spent ready, up to when it last got a processor
+};
+
+// How the time that a thread is ready for a processor is told from the rest of its waiting.
+enum ready_clock {
+    READY_CLOCK_NONE,
+    READY_CLOCK_EXACT,       // the system counts it
+    READY_CLOCK_FROM_STATES, // the time that the ticks find it THREAD_RUNNING, less its CPU time
 };
 
 enum stop_result {
@@ -94,6 +102,8 @@ struct stop_loop_options {
     // `runs` changes when a sleeping thread has moved, and not for a stop of ours. So even with a
     // coarse clock and no `peek`, a sleeping thread is never stopped again merely to check.
     bool runs_are_moves;
+
+    enum ready_clock ready_clock;
 
     uint64_t (*now_ns)(void *system); // NULL for os_now_ns
 };

@@ -247,6 +247,7 @@ static hst_status make_loop(struct win32_source *source, hst_error *err)
         .once = options->once,
         .stack_limit_bytes = facts->stack_limit_bytes,
         .cpu_step_ns = source->system.cpu_step_ns,
+        .ready_clock = source->system.thread_schedule ? READY_CLOCK_FROM_STATES : READY_CLOCK_NONE,
     });
     FILETIME now;
     GetSystemTimeAsFileTime(&now);

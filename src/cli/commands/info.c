@@ -98,6 +98,9 @@ static void add_json(struct buffer *out, const struct profile *profile,
     json_add_count(out, "samples", weight_sum(totals->weight));
     json_add_count(out, "running", totals->weight.running);
     json_add_count(out, "waiting", totals->weight.waiting);
+    json_add_count(out, "blocked", totals->weight.blocked);
+    json_add_count(out, "ready", totals->weight.ready);
+    json_add_count(out, "wakeups", profile->wakeups.count);
     json_add_count(out, "records", profile->samples.count);
     json_add_count(out, "lost", info->lost);
     json_add_count(out, "truncated", totals->truncated);
@@ -181,6 +184,12 @@ static void add_samples(struct buffer *out, const struct profile *profile,
     if (profile->info.wall)
         buffer_printf(out, " (%s running, %s waiting)", figure_count(totals->weight.running).text,
                       figure_count(totals->weight.waiting).text);
+    if (totals->weight.blocked || totals->weight.ready) {
+        add_line(out, "Blocked", figure_count(totals->weight.blocked).text);
+        add_line(out, "Ready", figure_count(totals->weight.ready).text);
+    }
+    if (profile->wakeups.count)
+        add_line(out, "Wake-ups", figure_count(profile->wakeups.count).text);
     add_line(out, "Lost", figure_count(profile->info.lost).text);
     add_line(out, "Truncated", figure_samples(profile, totals->truncated).text);
     if (totals->truncated)

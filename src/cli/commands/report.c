@@ -27,7 +27,10 @@ static const struct option options[] = {
       "show the tree from running functions up to their callers" },
     { 0, "callers", "FUNCTION", OPTION_TEXT, FIELD(report.callers),
       "show who calls it, and whom it calls" },
-    { 0, "sort", "self|total", OPTION_CHOICE, FIELD(sort), "the order of rows (default: self)" },
+    { 0, "wakers", "FUNCTION", OPTION_TEXT, FIELD(report.wakers),
+      "show the stacks that ended its waits, by how long those were" },
+    { 0, "sort", "self|total", OPTION_CHOICE, FIELD(sort),
+      "the order of rows (default: self; total for --wakers)" },
     { 'n', "limit", "N", OPTION_COUNT, FIELD(limit),
       "at most this many rows; 0 for all (default: 30 in a table)" },
     { 0, "depth", "N", OPTION_COUNT, FIELD(report.depth),
@@ -93,7 +96,6 @@ static int run(int argc, char **argv)
 {
     struct arguments arguments = { .report.min_percent = DEFAULT_MIN_PERCENT,
                                    .by = "function",
-                                   .sort = "self",
                                    .limit = LIMIT_NOT_GIVEN };
     struct operands operands;
     int status;
@@ -101,7 +103,8 @@ static int run(int argc, char **argv)
         return status;
     struct report_options *report = &arguments.report;
     report->by = parse_by(arguments.by);
-    report->sort_by_total = strcmp(arguments.sort, "total") == 0;
+    report->sort_by_total =
+        arguments.sort ? strcmp(arguments.sort, "total") == 0 : report->wakers != NULL;
     report->tree |= report->depth > 0;
     report->limit = row_limit(&arguments);
     report->style = style_for(stdout, report->full_names);
@@ -114,6 +117,7 @@ static int run(int argc, char **argv)
         arguments.input.joins_execs = report->json ? JOIN_MARKED_EXECS : JOIN_ALL_EXECS;
     arguments.input.shows_spans = report->by == BY_SPAN;
     arguments.input.subject = report->callers;
+    arguments.input.wakers_of = report->wakers;
     report->hides_interpreter = input_frames(&arguments.input) == FRAMES_MIXED;
     report->hides_libraries = arguments.input.mine;
     struct profile *profile = input_open_operand(&operands, &arguments.input);

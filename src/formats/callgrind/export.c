@@ -33,6 +33,7 @@ struct callgrind {
     struct name_series files;
     struct name_series functions;
     struct buffer text;
+    bool has_wait_kinds;
     struct buffer name;
     struct arena arena;
 };
@@ -155,6 +156,8 @@ static void add_weight(struct callgrind *file, struct weight weight)
     buffer_printf(&file->text, " %" PRIu64, weight_sum(weight));
     if (file->profile->info.wall)
         buffer_printf(&file->text, " %" PRIu64 " %" PRIu64, weight.running, weight.waiting);
+    if (file->has_wait_kinds)
+        buffer_printf(&file->text, " %" PRIu64 " %" PRIu64, weight.blocked, weight.ready);
     buffer_add_byte(&file->text, '\n');
 }
 
@@ -182,9 +185,12 @@ static void add_header(struct callgrind *file)
             text_add_printable(out, profile_measure(file->profile));
         }
     }
-    buffer_printf(out, "\npositions: instr line\nevents: %s%s\nsummary:", event_name(file->profile),
-                  info->wall ? " Running Waiting" : "");
-    add_weight(file, profile_weight(file->profile));
+    struct weight whole = profile_weight(file->profile);
+    file->has_wait_kinds = whole.blocked || whole.ready;
+    buffer_printf(
+        out, "\npositions: instr line\nevents: %s%s%s\nsummary:", event_name(file->profile),
+        info->wall ? " Running Waiting" : "", file->has_wait_kinds ? " Blocked Ready" : "");
+    add_weight(file, whole);
 }
 
 static void add_cost_line(struct callgrind *file, uint32_t location, uint32_t line,

@@ -10,6 +10,7 @@
 #include "formats/page/code.h"
 #include "formats/page/memory_tracks.h"
 #include "formats/page/span_tracks.h"
+#include "formats/page/waits.h"
 #include "profile/series.h"
 
 struct page_writer {
@@ -270,6 +271,8 @@ static bool fill_payload(struct page_writer *writer, const struct page_options *
     numbering_add(&subset->functions, PROFILE_TRUNCATED_FUNCTION);
     numbering_add(&subset->modules, PROFILE_NO_MODULE);
     subset_add_sampled(subset);
+    if (!page_add_waits(&writer->payload, subset, &writer->sorted))
+        return false;
     order_functions_as_reports_do(subset);
 
     payload_add_stacks(&writer->payload, "", subset, NULL);

@@ -6,6 +6,7 @@
 #include "profile/series.h"
 
 enum { TYPE_HARDWARE = 0, TYPE_SOFTWARE = 1, CPU_CLOCK = 0, TASK_CLOCK = 1, DUMMY_EVENT = 9 };
+enum { CONTEXT_SWITCHES = 3 };
 
 void perf_events_fini(struct perf_events *events)
 {
@@ -56,6 +57,15 @@ bool perf_events_update(struct perf_events *events)
     return true;
 }
 
+static void add_weight(struct event_series *series, uint64_t weight)
+{
+    series->sample_count++;
+    if (weight > MAX_TOTAL_WEIGHT || series->weight > MAX_TOTAL_WEIGHT)
+        series->weight = UINT64_MAX;
+    else
+        series->weight += weight;
+}
+
 // To hold a frequency, the kernel changes a counter's period as it goes. Such a sample weighs its
 // own period until the mean is known.
 bool perf_events_count_sample(struct perf_events *events, uint32_t event, uint64_t period,
@@ -69,11 +79,26 @@ bool perf_events_count_sample(struct perf_events *events, uint32_t event, uint64
     bool varies = layout->is_frequency && !is_clock(layout) && period;
     sample->weight = varies ? period : 1;
     series->has_varying_period |= varies;
-    series->sample_count++;
-    if (sample->weight > MAX_TOTAL_WEIGHT || series->weight > MAX_TOTAL_WEIGHT)
-        series->weight = UINT64_MAX;
-    else
-        series->weight += sample->weight;
+    add_weight(series, sample->weight);
+    return true;
+}
+
+bool perf_events_is_switch(const struct perf_events *events, uint32_t event)
+{
+    const struct perf_event_kind *kind = &events->header->events.items[event];
+    return is_software(&kind->layout, CONTEXT_SWITCHES) ||
+           (kind->name && strcmp(kind->name, "sched:sched_switch") == 0);
+}
+
+bool perf_events_count_wait(struct perf_events *events, struct sample_event *sample)
+{
+    if (!events->wait_series) {
+        events->wait_series = (uint32_t)events->series.count;
+        if (!vector_append(&events->series, (struct event_series){ 0 }))
+            return false;
+    }
+    sample->series = events->wait_series;
+    add_weight(&events->series.items[sample->series], sample->weight);
     return true;
 }
 
@@ -112,6 +137,15 @@ static bool set_name(const struct perf_events *events, struct profile *profile)
     return profile->info.event != NO_INDEX && *name != NO_INDEX;
 }
 
+static bool describe_waits(struct profile *profile)
+{
+    profile->info.period = PERF_WAIT_PERIOD_NS;
+    profile->info.wall = true;
+    string_id name = profile_intern(profile, "off-cpu");
+    profile->series.items[profile->chosen_series].name = name;
+    return name != NO_INDEX;
+}
+
 // An event that was only counted, as in a group, would seem never to have happened.
 static void remove_unsampled(const struct perf_events *events, struct profile *profile,
                              struct buffer *left_out)
@@ -144,7 +178,9 @@ hst_status perf_events_describe(const struct perf_events *events, struct profile
         profile_choose_series(profile, i);
         // A newer perf reports each loss both ways. The ring's count could be of any event.
         profile->info.lost = lost_by_event ? events->series.items[i].lost : events->lost_by_ring;
-        if (!set_name(events, profile) || !set_period(events, profile))
+        bool is_waits = i && i == events->wait_series;
+        if (is_waits ? !describe_waits(profile)
+                     : !set_name(events, profile) || !set_period(events, profile))
             return hst_fail_memory(err);
     }
     profile_choose_series(profile, 0);

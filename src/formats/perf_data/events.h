@@ -4,6 +4,8 @@
 #include "formats/perf_data/header.h"
 #include "profile/profile.h"
 
+enum { PERF_WAIT_PERIOD_NS = 100000 };
+
 struct event_series {
     uint32_t event; // the first of its kind
     bool has_varying_period;
@@ -17,6 +19,7 @@ struct perf_events {
     VECTOR(struct event_series) series;
     VECTOR(uint32_t) series_of_event; // NO_INDEX for one that only carries other records
     uint64_t lost_by_ring;
+    uint32_t wait_series; // of formats/perf_data/switches.h; 0 until it has a sample
 };
 
 void perf_events_fini(struct perf_events *events);
@@ -27,6 +30,12 @@ bool perf_events_update(struct perf_events *events);
 // Sets the series and weight of a sample of `event`. False if it belongs to no series.
 bool perf_events_count_sample(struct perf_events *events, uint32_t event, uint64_t period,
                               struct sample_event *sample);
+
+// Whether its samples are taken as a thread leaves its processor.
+bool perf_events_is_switch(const struct perf_events *events, uint32_t event);
+
+// Sets the series of a wait. False when memory runs out.
+bool perf_events_count_wait(struct perf_events *events, struct sample_event *sample);
 
 void perf_events_count_lost(struct perf_events *events, uint32_t event, uint64_t lost);
 

@@ -4,6 +4,7 @@
 #include "formats/perf_data/binaries.h"
 #include "formats/perf_data/events.h"
 #include "formats/perf_data/stream.h"
+#include "formats/perf_data/switches.h"
 #include "record/recorder.h"
 
 struct replay {
@@ -16,6 +17,7 @@ struct replay {
     struct perf_sample_storage storage;
 
     struct perf_events events;
+    struct perf_switches switches;
     uint64_t first_ns;
     uint64_t last_ns;
     bool has_user_chains;
@@ -144,7 +146,8 @@ static hst_status play(void *context, uint32_t index, const struct perf_record *
     default:
         break;
     }
-    return HST_OK;
+    bool ok = perf_switches_play(&replay->switches, &replay->events, index, record, replay->sink);
+    return ok ? HST_OK : hst_fail_memory(err);
 }
 
 // The first module that was sampled but could not be found, or NULL.
@@ -231,6 +234,7 @@ hst_status import_perf_data(struct bytes bytes, const struct import_options *opt
     perf_header_fini(&replay->header);
     map_fini(&replay->started);
     perf_events_fini(&replay->events);
+    perf_switches_fini(&replay->switches);
     free(replay);
     return status;
 }

@@ -17,8 +17,6 @@
 // A message of more than one piece is compressed as it is made, and less thoroughly.
 enum { GZIP_LEVEL = 6, PIECE_BYTES = 4 << 20 };
 
-enum { STATE_COUNT = 2 }; // running and waiting
-
 // One of the values that each sample has.
 struct value_column {
     uint32_t series;
@@ -32,6 +30,7 @@ struct exporter {
     struct buffer *labels; // by thread and state; encoded when first needed
     const struct span_labels *spans;
     bool has_states;
+    bool blocked_includes_woken;
     bool full_names;
     bool types_lack_colons;
     struct script_labels scripts; // pprof joins the functions of one name
@@ -81,6 +80,7 @@ static void add_column(struct exporter *exporter, const struct profile *view, bo
     struct value_column column = { view->chosen_series, is_scaled ? view->info.period : 1 };
     exporter->out.failed |= !vector_append(&exporter->columns, column);
     exporter->has_states |= view->info.wall;
+    exporter->blocked_includes_woken |= profile_blocked_includes_woken(view);
     add_value_type(exporter, PPROF_SAMPLE_TYPE,
                    counts_periods ? PPROF_COUNT_OF_PERIODS : profile_series_name(view),
                    counts_periods ? "count" : profile_series_unit(view));
@@ -185,9 +185,29 @@ static void add_label(struct exporter *exporter, const char *key, const char *te
     protobuf_move_message(&exporter->message, SAMPLE_LABEL, &exporter->inner);
 }
 
+// The parts of a weight that get samples of their own, with their labels.
+enum sample_kind { KIND_RUNNING, KIND_UNTOLD, KIND_BLOCKED, KIND_READY, KIND_COUNT };
+
+static uint64_t weight_of_kind(struct weight weight, enum sample_kind kind)
+{
+    const uint64_t parts[] = { weight.running, weight_untold(weight), weight.blocked,
+                               weight.ready };
+    return parts[kind];
+}
+
+static void add_state_labels(struct exporter *exporter, enum sample_kind kind)
+{
+    add_label(exporter, PPROF_LABEL_STATE, kind == KIND_RUNNING ? "running" : "waiting", 0);
+    if (kind == KIND_BLOCKED)
+        add_label(exporter, PPROF_LABEL_WAIT,
+                  exporter->blocked_includes_woken ? PPROF_BLOCKED_OR_WOKEN : "blocked", 0);
+    if (kind == KIND_READY)
+        add_label(exporter, PPROF_LABEL_WAIT, "ready", 0);
+}
+
 // Gives false, and adds nothing, if every value is 0.
 static bool add_values(struct exporter *exporter, const struct series_tally *group, size_t count,
-                       bool waiting)
+                       enum sample_kind kind)
 {
     bool has_weight = false;
     size_t next = 0;
@@ -197,7 +217,7 @@ static bool add_values(struct exporter *exporter, const struct series_tally *gro
             next++;
         uint64_t weight = 0;
         if (next < count && group[next].series == column.series)
-            weight = waiting ? group[next].tally.weight.waiting : group[next].tally.weight.running;
+            weight = weight_of_kind(group[next].tally.weight, kind);
         buffer_add_uleb(&exporter->inner, weight * column.scale);
         has_weight |= weight > 0;
     }
@@ -207,7 +227,7 @@ static bool add_values(struct exporter *exporter, const struct series_tally *gro
     return has_weight;
 }
 
-static void add_labels(struct exporter *exporter, uint32_t thread_index, bool waiting)
+static void add_labels(struct exporter *exporter, uint32_t thread_index, enum sample_kind kind)
 {
     const struct profile *profile = exporter->profile;
     const struct profile_thread *thread = &profile->threads.items[thread_index];
@@ -228,7 +248,7 @@ static void add_labels(struct exporter *exporter, uint32_t thread_index, bool wa
     add_label(exporter, PPROF_LABEL_SPAN, profile_string(profile, span.inner), 0);
     add_label(exporter, PPROF_LABEL_OUTER_SPAN, profile_string(profile, span.outer), 0);
     if (exporter->has_states)
-        add_label(exporter, PPROF_LABEL_STATE, waiting ? "waiting" : "running", 0);
+        add_state_labels(exporter, kind);
 }
 
 static void pack_piece(struct exporter *exporter, bool is_last)
@@ -247,18 +267,18 @@ static void pack_piece(struct exporter *exporter, bool is_last)
 
 // `group` is the tallies of one thread and stack.
 static void add_sample(struct exporter *exporter, const struct series_tally *group, size_t count,
-                       bool waiting)
+                       enum sample_kind kind)
 {
     struct buffer *message = &exporter->message;
-    if (!add_values(exporter, group, count, waiting))
+    if (!add_values(exporter, group, count, kind))
         return;
     protobuf_add_bytes(message, SAMPLE_LOCATIONS, exporter->path.ids.data, exporter->path.ids.size);
-    struct buffer *labels = &exporter->labels[STATE_COUNT * (size_t)group->tally.part + waiting];
+    struct buffer *labels = &exporter->labels[KIND_COUNT * (size_t)group->tally.part + kind];
     if (labels->size) {
         buffer_add(message, labels->data, labels->size);
     } else {
         size_t start = message->size;
-        add_labels(exporter, group->tally.part, waiting);
+        add_labels(exporter, group->tally.part, kind);
         if (!message->failed)
             buffer_add(labels, message->data + start, message->size - start);
     }
@@ -356,8 +376,8 @@ static void add_samples(struct exporter *exporter)
         for (size_t first = 0, end = 0; first < tallies.group.count; first = end) {
             while (end < tallies.group.count && group[end].tally.part == group[first].tally.part)
                 end++;
-            add_sample(exporter, &group[first], end - first, false);
-            add_sample(exporter, &group[first], end - first, true);
+            for (enum sample_kind kind = KIND_RUNNING; kind < KIND_COUNT; kind++)
+                add_sample(exporter, &group[first], end - first, kind);
         }
     }
     exporter->out.failed |= tallies.failed || exporter->path.ids.failed;
@@ -393,7 +413,7 @@ static hst_status encode(const struct span_labels *spans, const struct export_op
         .full_names = options->full_names,
         .types_lack_colons = options->types_lack_colons,
         .packed = packed,
-        .labels = calloc(STATE_COUNT * profile->threads.count + 1, sizeof *exporter.labels),
+        .labels = calloc(KIND_COUNT * profile->threads.count + 1, sizeof *exporter.labels),
         .frame_used = calloc(profile->frames.count, sizeof *exporter.frame_used),
         .module_limits = calloc(profile->modules.count, sizeof *exporter.module_limits),
     };
@@ -410,7 +430,7 @@ static hst_status encode(const struct span_labels *spans, const struct export_op
 
     vector_fini(&exporter.columns);
     location_path_fini(&exporter.path);
-    for (size_t i = 0; exporter.labels && i < STATE_COUNT * profile->threads.count; i++)
+    for (size_t i = 0; exporter.labels && i < KIND_COUNT * profile->threads.count; i++)
         buffer_fini(&exporter.labels[i]);
     free(exporter.labels);
     gzip_stream_free(exporter.stream);

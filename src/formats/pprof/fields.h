@@ -57,6 +57,8 @@ enum {
 #define PPROF_LABEL_SPAN "span"
 #define PPROF_LABEL_OUTER_SPAN "outermost_span"
 #define PPROF_LABEL_STATE "state"
+#define PPROF_LABEL_WAIT "wait"
+#define PPROF_BLOCKED_OR_WOKEN "blocked or woken"
 
 // A comment that begins with this holds a profile's caveat.
 #define PPROF_CAVEAT_PREFIX "hotstack: "

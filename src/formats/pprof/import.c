@@ -11,6 +11,7 @@ struct sample_labels {
     struct profile_process process;
     struct profile_thread thread;
     bool waiting;
+    enum wait_kind wait_kind;
 };
 
 struct sample_reader {
@@ -24,6 +25,15 @@ struct sample_reader {
     struct map threads;   // by process and tid, or name if there is no tid
     uint32_t unknown_frame;
 };
+
+static enum wait_kind parse_wait_kind(const char *text)
+{
+    if (strcmp(text, "blocked") == 0)
+        return WAITING_BLOCKED;
+    if (strcmp(text, PPROF_BLOCKED_OR_WOKEN) == 0)
+        return WAITING_BLOCKED_OR_WOKEN;
+    return strcmp(text, "ready") == 0 ? WAITING_READY : WAITING_UNTOLD;
+}
 
 // There is no signature. But a sample type is two small numbers, and text never looks like that.
 bool pprof_matches(struct bytes bytes)
@@ -78,6 +88,8 @@ static void read_label(struct sample_reader *reader, struct bytes message,
         labels->process.run = find_run(reader, fields.of[LABEL_NUMBER]);
     else if (strcmp(key, PPROF_LABEL_STATE) == 0)
         labels->waiting = strcmp(text_of(reader, text), "waiting") == 0;
+    else if (strcmp(key, PPROF_LABEL_WAIT) == 0)
+        labels->wait_kind = parse_wait_kind(text_of(reader, text));
 }
 
 static uint32_t find_thread(struct sample_reader *reader, struct sample_labels labels)
@@ -211,6 +223,7 @@ static void read_sample(struct sample_reader *reader, struct bytes message)
         reader->totals[type] += value;
         reader->types.items[type].has_waiting |= labels.waiting;
         struct profile_sample sample = { 0, value, stack, thread, labels.waiting };
+        sample.wait_kind = labels.waiting ? labels.wait_kind : WAITING_UNTOLD;
         sample_list *samples = profile_series_samples(profile, type);
         pprof_check_memory(importer, stack != NO_INDEX && thread != NO_INDEX &&
                                          vector_append(samples, sample));

@@ -5,7 +5,7 @@
 #include "formats/subset.h"
 #include "profile/series.h"
 
-enum sum_kind { SUM_ALL, SUM_RUNNING, SUM_WAITING };
+enum sum_kind { SUM_ALL, SUM_RUNNING, SUM_WAITING, SUM_BLOCKED, SUM_READY };
 
 typedef VECTOR(uint32_t) function_list;
 
@@ -133,9 +133,9 @@ static void add_sample(struct speedscope *file, uint32_t stack, uint64_t amount)
 
 static uint64_t chosen_weight(struct weight weight, enum sum_kind kind)
 {
-    if (kind == SUM_ALL)
-        return weight_sum(weight);
-    return kind == SUM_RUNNING ? weight.running : weight.waiting;
+    const uint64_t sums[] = { weight_sum(weight), weight.running, weight.waiting, weight.blocked,
+                              weight.ready };
+    return sums[kind];
 }
 
 static void add_sum(struct speedscope *file, const tally_list *tallies, enum sum_kind kind,
@@ -159,6 +159,10 @@ static bool add_sums(struct speedscope *file, struct weight whole)
     if (ok && whole.running && whole.waiting) {
         add_sum(file, &tallies, SUM_RUNNING, "All threads, running");
         add_sum(file, &tallies, SUM_WAITING, "All threads, waiting");
+    }
+    if (ok && whole.ready && whole.blocked) {
+        add_sum(file, &tallies, SUM_BLOCKED, "All threads, blocked");
+        add_sum(file, &tallies, SUM_READY, "All threads, ready");
     }
     vector_fini(&tallies);
     return ok;

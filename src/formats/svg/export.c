@@ -108,6 +108,8 @@ static void add_tooltip(struct graph *graph, const char *label, struct weight to
         buffer_printf(out, ", %s", figure_weight(graph->profile, weight).text);
     if (total.waiting)
         buffer_printf(out, ", %s waiting", figure_weight(graph->profile, total.waiting).text);
+    if (total.ready)
+        buffer_printf(out, ", %s of that ready", figure_weight(graph->profile, total.ready).text);
     buffer_add_string(out, ")</title>");
 }
 

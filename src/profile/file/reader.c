@@ -27,7 +27,7 @@ bool profile_file_matches(struct bytes bytes)
 
 static bool is_table(uint32_t type)
 {
-    if (type > CHUNK_RESIDENT && type < CHUNK_SPANS)
+    if (type > CHUNK_WAKEUPS && type < CHUNK_SPANS)
         return false;
     return type >= CHUNK_STRINGS && type < CHUNK_TYPE_COUNT && type != CHUNK_END;
 }
@@ -49,6 +49,8 @@ static size_t memory_per_row(enum chunk_type type)
         return sizeof(struct profile_free);
     case CHUNK_RESIDENT:
         return sizeof(struct profile_resident);
+    case CHUNK_WAKEUPS:
+        return sizeof(struct profile_wakeup);
     case CHUNK_SPANS:
         return sizeof(struct profile_span);
     case CHUNK_SPAN_LOSSES:
@@ -138,6 +140,8 @@ static hst_status decode_rows(struct reader *reader, const struct chunk *chunk)
         return series_decode(columns, chunk->rows, profile);
     case CHUNK_SERIES_SAMPLES:
         return series_samples_decode(reader->series_weights, columns, chunk->rows, profile);
+    case CHUNK_WAKEUPS:
+        return wakeups_decode(columns, chunk->rows, profile);
     case CHUNK_FREES:
         return frees_decode(columns, chunk->rows, profile);
     case CHUNK_RESIDENT:

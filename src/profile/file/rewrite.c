@@ -27,7 +27,7 @@ static uint32_t read_chunk(FILE *stream, struct buffer *out)
 static bool holds_samples(uint32_t type)
 {
     return type == CHUNK_SAMPLES || type == CHUNK_SERIES_SAMPLES || type == CHUNK_FREES ||
-           type == CHUNK_RESIDENT || type == CHUNK_SPANS;
+           type == CHUNK_RESIDENT || type == CHUNK_SPANS || type == CHUNK_WAKEUPS;
 }
 
 static hst_status check_ending(uint32_t last_type, const char *name, hst_error *err)

@@ -14,7 +14,7 @@ enum {
     COLUMN_LOST,
 };
 
-enum { COLUMN_SERIES, COLUMN_THREAD, COLUMN_WEIGHT, COLUMN_TIME, COLUMN_STACK };
+enum { COLUMN_SERIES, COLUMN_THREAD, COLUMN_WEIGHT, COLUMN_TIME, COLUMN_STACK, COLUMN_WAIT_KIND };
 
 void series_encode(const struct profile *profile, struct buffer *columns)
 {
@@ -76,6 +76,8 @@ void series_samples_encode(const struct profile *profile, uint32_t series, size_
         buffer_add_uleb(&columns[COLUMN_STACK], fold_sign((uint64_t)sample.stack - last.stack));
         last = sample;
     }
+    wait_kinds_encode(&profile->series.items[series].samples.items[first], rows,
+                      &columns[COLUMN_WAIT_KIND]);
 }
 
 hst_status series_samples_decode(uint64_t *total_weights, struct cursor *columns, size_t rows,
@@ -92,6 +94,7 @@ hst_status series_samples_decode(uint64_t *total_weights, struct cursor *columns
     for (size_t row = 0; row < rows; row++) {
         uint64_t thread = column_number(&columns[COLUMN_THREAD]);
         uint64_t weight = column_number(&columns[COLUMN_WEIGHT]) + 1;
+        enum wait_kind kind = wait_kind_decode(&columns[COLUMN_WAIT_KIND], thread & 1);
         time_ns += unfold_sign(column_number(&columns[COLUMN_TIME]));
         stack += unfold_sign(column_number(&columns[COLUMN_STACK]));
         if (thread / 2 >= profile->threads.count || stack >= profile->stacks.count)
@@ -100,7 +103,7 @@ hst_status series_samples_decode(uint64_t *total_weights, struct cursor *columns
             return HST_LIMIT;
         total_weights[series] += weight;
         samples->items[samples->count++] = (struct profile_sample){
-            time_ns, weight, (uint32_t)stack, (uint32_t)(thread / 2), thread & 1,
+            time_ns, weight, (uint32_t)stack, (uint32_t)(thread / 2), thread & 1, kind,
         };
     }
     return HST_OK;

@@ -7,7 +7,7 @@ enum { COLUMN_PARENT, COLUMN_CHOICE, COLUMN_FRAME };
 // Smaller choices are places among the parent frame's recent callees.
 enum { CHOICE_NEXT_FRAME = RECENT_CALLEES, CHOICE_OTHER_FRAME };
 
-enum { COLUMN_CLOCK, COLUMN_THREAD, COLUMN_WEIGHT, COLUMN_TIME, COLUMN_STACK };
+enum { COLUMN_CLOCK, COLUMN_THREAD, COLUMN_WEIGHT, COLUMN_TIME, COLUMN_STACK, COLUMN_WAIT_KIND };
 
 // Lengthens a vector with zeroed items.
 #define cover(vector, wanted)                                                                      \
@@ -125,6 +125,7 @@ void samples_encode(struct prediction *prediction, const struct profile *profile
                         reference_encode(&prediction->next_stack, sample.stack));
         *last_ns = sample.time_ns;
     }
+    wait_kinds_encode(&profile->samples.items[first], rows, &columns[COLUMN_WAIT_KIND]);
 }
 
 hst_status samples_decode(struct prediction *prediction, struct cursor *columns, size_t rows,
@@ -137,6 +138,7 @@ hst_status samples_decode(struct prediction *prediction, struct cursor *columns,
     for (size_t row = 0; row < rows; row++) {
         uint64_t thread = column_number(&columns[COLUMN_THREAD]);
         uint64_t weight = column_number(&columns[COLUMN_WEIGHT]) + 1;
+        enum wait_kind kind = wait_kind_decode(&columns[COLUMN_WAIT_KIND], thread & 1);
         uint32_t stack = reference_decode(
             &prediction->next_stack, column_number(&columns[COLUMN_STACK]), profile->stacks.count);
         if (thread / 2 >= profile->threads.count || stack == NO_INDEX)
@@ -147,7 +149,7 @@ hst_status samples_decode(struct prediction *prediction, struct cursor *columns,
         uint64_t *last_ns = &prediction->thread_times_ns.items[thread / 2];
         *last_ns += (weight * step + unfold_sign(column_number(&columns[COLUMN_TIME]))) * unit_ns;
         profile->samples.items[profile->samples.count++] = (struct profile_sample){
-            *last_ns, weight, stack, (uint32_t)(thread / 2), thread & 1,
+            *last_ns, weight, stack, (uint32_t)(thread / 2), thread & 1, kind,
         };
     }
     return HST_OK;

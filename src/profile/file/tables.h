@@ -117,3 +117,11 @@ hst_status spans_decode(struct cursor *columns, size_t rows, struct profile *pro
 // A chunk of these has a row for each cause, and replaces the last.
 void span_losses_encode(const struct profile *profile, struct buffer *columns);
 void span_losses_decode(struct cursor *columns, size_t rows, struct profile *profile);
+
+// The kinds of some samples' waits, as a column that stays empty if none is told.
+void wait_kinds_encode(const struct profile_sample *samples, size_t count, struct buffer *column);
+enum wait_kind wait_kind_decode(struct cursor *column, bool is_waiting);
+
+void wakeups_encode(const struct profile *profile, size_t first, size_t rows,
+                    struct buffer *columns);
+hst_status wakeups_decode(struct cursor *columns, size_t rows, struct profile *profile);

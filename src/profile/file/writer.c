@@ -245,6 +245,7 @@ hst_status profile_writer_flush(struct profile_writer *writer, const struct prof
     write_series(writer, profile);
     write_renamed_frames(writer, profile);
     write_frames_and_stacks(writer, profile);
+    write_rows(writer, profile, CHUNK_WAKEUPS, profile->wakeups.count, wakeups_encode);
     write_memory(writer, profile);
     write_spans(writer, profile);
     for (uint32_t series = 0; series < profile->series.count; series++)

@@ -56,7 +56,7 @@ static void print_json(struct report *report, const char *name, const flat_rows 
 static void print_table(struct report *report, const struct subject *subject, const flat_rows *rows,
                         uint64_t whole, const struct weight *own)
 {
-    struct table table = { 0 };
+    struct table table = { .split_by = report->totals.weight };
     weight_add_columns(&table, report->profile, "Share");
     report_add_name_columns(report, &table);
     if (own && weight_sum(*own)) {

@@ -4,6 +4,8 @@
 #include "report/units.h"
 #include "report/views/view.h"
 
+enum { LEAST_WIDTH_FOR_WAIT_KINDS = 120 }; // in both self and total
+
 static bool is_by_task(const struct report *report)
 {
     return report_is_by_task(report->options->by);
@@ -37,6 +39,9 @@ static void print_table(struct report *report, const struct flat_row *rows, size
 {
     struct table table = { 0 };
     bool has_totals = !is_by_task(report);
+    size_t width = report->options->style.width;
+    if (!has_totals || width == 0 || width >= LEAST_WIDTH_FOR_WAIT_KINDS)
+        table.split_by = report->totals.weight;
     weight_add_columns(&table, report->profile, has_totals ? "Self" : "Share");
     if (has_totals)
         weight_add_columns(&table, report->profile, "Total");

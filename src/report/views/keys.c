@@ -357,6 +357,12 @@ void report_json_open_row(struct report *report, uint32_t key, struct weight sel
         json_add_count(out, "self_waiting", self.waiting);
         json_add_count(out, "total_waiting", total.waiting);
     }
+    if (report->totals.weight.blocked || report->totals.weight.ready) {
+        json_add_count(out, "self_blocked", self.blocked);
+        json_add_count(out, "total_blocked", total.blocked);
+        json_add_count(out, "self_ready", self.ready);
+        json_add_count(out, "total_ready", total.ready);
+    }
 
     if (is_by_name(report))
         return;

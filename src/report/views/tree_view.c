@@ -43,8 +43,11 @@ static bool is_shown(const struct tree_printer *printer, uint32_t node)
 static uint32_t count_levels_that_fit(const struct report *report)
 {
     size_t width = report->options->style.width;
-    size_t taken =
-        COLUMNS_FOR_FIGURES_AND_NAME + (report->profile->info.wall ? COLUMNS_FOR_WAITING : 0);
+    struct weight whole = report->totals.weight;
+    size_t kind_count = (whole.blocked > 0) + (whole.ready > 0) + (weight_untold(whole) > 0);
+    size_t taken = COLUMNS_FOR_FIGURES_AND_NAME;
+    if (report->profile->info.wall)
+        taken += COLUMNS_FOR_WAITING * (kind_count ? kind_count : 1);
     size_t levels = width > taken ? (width - taken) / GUIDE_COLUMNS : 0;
     if (width == 0 || levels > MOST_LEVELS)
         return MOST_LEVELS;
@@ -148,6 +151,7 @@ static void print_tree(struct tree_printer *printer)
 {
     struct report *report = printer->report;
     const struct report_options *options = report->options;
+    printer->table.split_by = report->totals.weight;
     weight_add_columns(&printer->table, report->profile, options->inverted ? "Share" : "Total");
     if (!options->inverted)
         table_add_column(&printer->table, "Self", COLUMN_FIGURE);

@@ -19,6 +19,7 @@ import {
   readStacks,
   type Stacks,
 } from "./stacks";
+import { readWakeups, type Wakeups } from "./waits";
 
 export interface Range {
   readonly from: number;
@@ -81,6 +82,8 @@ export interface Samples {
   readonly weight: Float64Array;
   readonly stack: Int32Array;
   readonly waiting: Int32Array;
+  /** Empty if no wait is known to be blocked or ready. */
+  readonly waitKind: Int32Array;
 }
 
 export interface SourceFile {
@@ -136,6 +139,7 @@ export interface Profile {
   readonly stacks: Stacks;
   readonly threads: readonly Thread[];
   readonly samples: Samples;
+  readonly wakeups: Wakeups;
   readonly code: Code;
   readonly memory: readonly MemoryTrack[];
   readonly spanTracks: readonly SpanTrack[];
@@ -273,6 +277,7 @@ export function readProfile(payload: Payload): Profile {
     ...readTimes(payload, threads, (i) => (periodMs ? weight[i] * periodMs : nominalMs)),
     weight,
     waiting,
+    waitKind: payload.indexes("sample.waitKind"),
     stack: payload.indexes("sample.stack"),
   };
   const code = readCode(payload, header, stacks);
@@ -294,6 +299,7 @@ export function readProfile(payload: Payload): Profile {
     stacks,
     threads,
     samples,
+    wakeups: readWakeups(payload),
     code,
     memory,
     spanTracks,

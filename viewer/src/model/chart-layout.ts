@@ -47,7 +47,7 @@ export function sliceThread(
   const first = sampleAfter(profile.samples, thread, range.from);
   for (let i = first; i < thread.endSample && start[i] < range.to; i++) {
     const node = tree.nodeOfStack[stack[i]];
-    if (node === NONE || !hasActivity(waiting[i], activity)) continue;
+    if (node === NONE || !hasActivity(profile.samples, i, activity)) continue;
     if (!last || end[i] - last.from > sliceMs) {
       const from: number = last && start[i] - last.to <= maxGapMs ? last.to : start[i];
       last = { from, to: 0, node, nodeWeight: 0, moreWaiting: 0, lowestNode: node, highestNode: 0 };
@@ -84,7 +84,7 @@ export function timeByState(
   const times = [0, 0];
   for (let i = sampleAfter(samples, thread, from); i < thread.endSample && start[i] < to; i++) {
     const leaf = tree.nodeOfStack[stack[i]];
-    if (leaf < node || leaf >= node + tree.size[node] || !hasActivity(waiting[i], activity))
+    if (leaf < node || leaf >= node + tree.size[node] || !hasActivity(samples, i, activity))
       continue;
     times[waiting[i]] += Math.min(end[i], to) - Math.max(start[i], from);
   }

@@ -1,16 +1,22 @@
 // Which samples the timeline has selected.
 import type { Profile, Range, Samples, Thread } from "../data/profile";
+import { WaitKind } from "../data/waits";
 import { zeros } from "./memo";
 import type { StackWeights } from "./weights";
 
-export const ACTIVITIES = ["all", "running", "waiting"] as const;
+export const ACTIVITIES = ["all", "running", "waiting", "blocked", "ready"] as const;
 export type Activity = (typeof ACTIVITIES)[number];
 
 /** Times are binary fractions, so the end of a period can seem to fall just after its moment. */
 const TIME_PRECISION_MS = 1e-7;
 
-export function hasActivity(waiting: number, activity: Activity): boolean {
-  return activity === "all" || (activity === "waiting") === (waiting === 1);
+export function hasActivity(samples: Samples, sample: number, activity: Activity): boolean {
+  if (activity === "all") return true;
+  if (activity === "running" || activity === "waiting")
+    return (activity === "waiting") === (samples.waiting[sample] === 1);
+  const kind = samples.waitKind.at(sample);
+  if (activity === "ready") return kind === WaitKind.ready;
+  return kind === WaitKind.blocked || kind === WaitKind.blockedOrWoken;
 }
 
 /** The thread's first sample that ends after `time`, or its `endSample`. */
@@ -52,6 +58,13 @@ function addByState(samples: Samples, first: number, end: number, into: Float64A
   for (let i = first; i < end; i++) into[waiting[i]][stack[i]] += weight[i];
 }
 
+function addWith(samples: Samples, first: number, end: number, activity: Activity, into: Float64Array): void {
+  const { stack, weight } = samples;
+  for (let i = first; i < end; i++) {
+    if (hasActivity(samples, i, activity)) into[stack[i]] += weight[i];
+  }
+}
+
 /** The second weight is the part spent waiting. */
 export function weighSelection(
   replaced: StackWeights | undefined,
@@ -68,18 +81,21 @@ export function weighSelection(
   const spare = replaced?.second === running ? null : replaced?.second;
   const waiting = profile.hasWaiting ? zeros(running.length, spare) : null;
   const sums = [running, waiting ?? running];
+  const isKindOfWait = activity === "blocked" || activity === "ready";
   for (const thread of selectedThreads(profile, threads)) {
     const first = sampleAfter(samples, thread, from);
     const last = Math.min(sampleAfter(samples, thread, to), thread.endSample - 1);
     if (first > last) continue;
     for (const edge of new Set([first, last])) {
       const part = periodsBy(profile, edge, to) - periodsBy(profile, edge, from);
-      sums[samples.waiting[edge]][samples.stack[edge]] += part;
+      if (hasActivity(samples, edge, activity))
+        sums[samples.waiting[edge]][samples.stack[edge]] += part;
     }
-    if (waiting) addByState(samples, first + 1, last, sums);
+    if (isKindOfWait) addWith(samples, first + 1, last, activity, sums[1]);
+    else if (waiting) addByState(samples, first + 1, last, sums);
     else addWhole(samples, first + 1, last, running);
   }
-  if (activity === "waiting") return { main: waiting ?? running.fill(0), second: waiting };
+  if (activity === "waiting" || isKindOfWait) return { main: waiting ?? running.fill(0), second: waiting };
   if (activity === "running" || !waiting) return { main: running, second: null };
   for (let stack = 0; stack < running.length; stack++) running[stack] += waiting[stack];
   return { main: running, second: waiting };

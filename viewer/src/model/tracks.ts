@@ -2,7 +2,7 @@
 import { type Process, type Profile, type Range, type Thread, threadName } from "../data/profile";
 import { captionProcesses } from "./captions";
 import { readPattern } from "./pattern";
-import { sampleAfter } from "./selection";
+import { hasActivity, sampleAfter } from "./selection";
 
 export const TRACK_ORDERS = ["start", "running", "name"] as const;
 export type TrackOrder = (typeof TRACK_ORDERS)[number];
@@ -143,6 +143,13 @@ export function hasJustThreads(track: Track, threads: ReadonlySet<number>): bool
 export interface Load {
   readonly running: Float32Array;
   readonly waiting: Float32Array;
+  /** A part of `waiting`. */
+  readonly ready: Float32Array;
+}
+
+function emptyLoad(slices: number): Load {
+  const [running, waiting, ready] = [0, 0, 0].map(() => new Float32Array(slices));
+  return { running, waiting, ready };
 }
 
 /** With `stacks`, only the samples of those that it marks count. */
@@ -154,7 +161,7 @@ export function measureLoad(
   stacks?: Uint8Array,
 ): Load {
   const { samples } = profile;
-  const load = { running: new Float32Array(slices), waiting: new Float32Array(slices) };
+  const load = emptyLoad(slices);
   const scale = slices / (to - from);
   for (const index of track.threads) {
     const thread = profile.threads[index];
@@ -162,10 +169,13 @@ export function measureLoad(
     for (let i = first; i < thread.endSample && samples.start[i] < to; i++) {
       if (stacks && !stacks[samples.stack[i]]) continue;
       const amounts = samples.waiting[i] ? load.waiting : load.running;
+      const isReady = amounts === load.waiting && hasActivity(samples, i, "ready");
       const left = Math.max(0, (samples.start[i] - from) * scale);
       const right = Math.min(slices, (samples.end[i] - from) * scale);
       for (let slice = Math.floor(left); slice < right; slice++) {
-        amounts[slice] += Math.min(right, slice + 1) - Math.max(left, slice);
+        const amount = Math.min(right, slice + 1) - Math.max(left, slice);
+        amounts[slice] += amount;
+        if (isReady) load.ready[slice] += amount;
       }
     }
   }
@@ -173,12 +183,13 @@ export function measureLoad(
 }
 
 export function sumLoads(loads: readonly Load[]): Load {
-  const [running, waiting] = [0, 0].map(() => new Float32Array(loads[0].running.length));
+  const { running, waiting, ready } = emptyLoad(loads[0].running.length);
   for (const load of loads) {
     for (let slice = 0; slice < running.length; slice++) {
       running[slice] += load.running[slice];
       waiting[slice] += load.waiting[slice];
+      ready[slice] += load.ready[slice];
     }
   }
-  return { running, waiting };
+  return { running, waiting, ready };
 }

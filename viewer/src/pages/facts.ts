@@ -1,6 +1,7 @@
 // What the header says of a recording: how it was made, and what it missed.
 import type { Profile } from "../data/profile";
 import { marksMissingFrames, NONE } from "../data/stacks";
+import { WaitKind } from "../data/waits";
 import { formatStart } from "../ui/clock";
 import { type Child, span, titled } from "../ui/dom";
 import { formatCount, formatCounted, formatDuration, formatShare } from "../ui/format";
@@ -52,6 +53,11 @@ function shortfalls(profile: Profile): Child[] {
         `${formatShare(uncoveredNs, info.cpuNs)} uncovered`,
         `The part of the target's ${formatDuration(info.cpuNs)} of CPU time that has no samples`,
         uncoveredNs > info.cpuNs * UNCOVERED_WARNING,
+      ),
+    profile.samples.waitKind.includes(WaitKind.blockedOrWoken) &&
+      fact(
+        "no wake-ups",
+        "This source does not see them, so blocked includes the wait for a processor after one",
       ),
     !info.complete && fact("cut short", "The recording ended before it was finished", true),
     info.caveat !== "" && fact(info.caveat, info.caveat, true),

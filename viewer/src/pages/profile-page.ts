@@ -30,6 +30,7 @@ import { seriesControl } from "./series";
 import type { Page } from "./shell";
 
 const ACTIVITY_NAMES = ["Running and waiting", "Running only", "Waiting only"];
+const WAIT_KIND_NAMES = ["Blocked only", "Ready only"];
 const FRAME_NAMES = ["Mixed frames", "Script frames", "Native frames", "All frames"];
 
 export function profileContext(profile: Profile): Context {
@@ -140,14 +141,15 @@ function listChips(
   return chips;
 }
 
-function activityControl(store: Store): Part {
+function activityControl(store: Store, { samples }: Profile): Part {
+  const names = [...ACTIVITY_NAMES, ...(samples.waitKind.length > 0 ? WAIT_KIND_NAMES : [])];
   const choice = new Choice("Which samples count", (index) => {
     store.go({ activity: ACTIVITIES[index] });
   });
   return {
     element: choice.element,
     render: () => {
-      choice.show(ACTIVITY_NAMES, ACTIVITIES.indexOf(store.state.activity));
+      choice.show(names, ACTIVITIES.indexOf(store.state.activity));
     },
   };
 }
@@ -228,7 +230,7 @@ export function profilePage(context: Context, profile: Profile): Page {
       ...(profile.info.series.length > 1 ? [seriesControl(profile.info)] : []),
       ...(own ? [own] : []),
       ...(frames ? [frames] : []),
-      ...(profile.hasWaiting ? [activityControl(store)] : []),
+      ...(profile.hasWaiting ? [activityControl(store, profile)] : []),
     ],
     keys: new Map([
       ["[", () => timeline?.stepTrack(-1)],

@@ -11,6 +11,7 @@ const COLOUR_NAMES = [
   "selection",
   "running",
   "waiting",
+  "ready",
   "match",
   "match-waiting",
   "merged",

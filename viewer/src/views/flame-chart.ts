@@ -24,6 +24,7 @@ import type { Palette } from "../ui/palette";
 import { type Point, Surface } from "../ui/surface";
 import { figures, functionHeading } from "../ui/tooltip";
 import { moveRange, selectRange } from "./time-range";
+import { WaitBar } from "./wait-bar";
 
 export class FlameChart implements View {
   readonly id = "chart";
@@ -33,6 +34,7 @@ export class FlameChart implements View {
   readonly keyTarget: HTMLElement;
   private readonly surface: Surface;
   private readonly threadChoice: Choice;
+  private readonly waitBar: WaitBar;
 
   private readonly slice = memo(sliceThread);
   private readonly join = memo(joinSlices);
@@ -43,13 +45,13 @@ export class FlameChart implements View {
   /** Those that have samples in the range; the ones that ran there come first. */
   private readonly listActive = memo(
     (threads: readonly Thread[], tree: CallTree, range: Range, activity: Activity) => {
-      const { stack, waiting } = this.profile.samples;
+      const { samples } = this.profile;
       const has = (wanted: Activity) => (thread: Thread) =>
         findSample(
           this.profile,
           thread,
           range,
-          (i) => tree.nodeOfStack[stack[i]] !== NONE && hasActivity(waiting[i], wanted),
+          (i) => tree.nodeOfStack[samples.stack[i]] !== NONE && hasActivity(samples, i, wanted),
         ) !== NONE;
       const active = threads.filter(has(activity));
       return new Set([...active.filter(has("running")), ...active]);
@@ -69,7 +71,8 @@ export class FlameChart implements View {
     });
     const hint = span("muted hint", "Double-click to zoom in. Ctrl+wheel zooms, dragging pans.");
     const bar = div("subbar", this.threadChoice.element, hint);
-    this.element = div("stack", bar, this.surface.element);
+    this.waitBar = new WaitBar(context, profile);
+    this.element = div("stack", bar, this.surface.element, this.waitBar.element);
     watchGestures(this.surface, {
       hover: (point, event) => {
         this.describe(this.boxAt(point), event);
@@ -78,7 +81,7 @@ export class FlameChart implements View {
         tooltip.hide();
       },
       click: (point) => {
-        this.select(this.boxAt(point));
+        this.select(this.boxAt(point), this.timeAt(point.x));
       },
       doubleClick: (point) => {
         this.zoomTo(this.boxAt(point) ?? null);
@@ -102,6 +105,7 @@ export class FlameChart implements View {
       return `${threadName(it)} ${it.tid} · ${amount}`;
     });
     this.threadChoice.show(labels, thread ? threads.indexOf(thread) : NONE);
+    this.waitBar.show(this.sampleAtCursor, analysis.tree);
     const { depth } = analysis.tree;
     const rowCount = this.slices.reduce((most, { node }) => Math.max(most, depth[node]), 0);
     surface.setContentHeight(AXIS_HEIGHT + (rowCount + 1) * ROW_HEIGHT);
@@ -119,6 +123,7 @@ export class FlameChart implements View {
     this.paintRows(painter);
     const chosen = this.chosenBox ?? this.chosenSample;
     if (chosen) painter.outline(this.placer()(chosen), theme.colours.text);
+    this.paintWakeup(painter);
     painter.timeAxis(this.range, 0, this.profile.info);
   }
 
@@ -138,10 +143,10 @@ export class FlameChart implements View {
     const { store, analysis } = this.context;
     const { tree, functions } = analysis;
     const { func, activity } = store.state;
-    const { stack, waiting, start, end } = profile.samples;
+    const { stack, start, end } = profile.samples;
     const paths = matchPaths(tree, matchOne(functions, func));
     const holdsIt = (i: number): boolean =>
-      paths[tree.nodeOfStack[stack[i]]] === 1 && hasActivity(waiting[i], activity);
+      paths[tree.nodeOfStack[stack[i]]] === 1 && hasActivity(profile.samples, i, activity);
     for (const thread of this.thread ? [this.thread, ...this.active] : []) {
       const sample = findSample(profile, thread, range, holdsIt);
       if (sample === NONE) continue;
@@ -215,14 +220,20 @@ export class FlameChart implements View {
     return box && analysis.tree.func[box.node] === func ? box : undefined;
   }
 
+  /** NONE unless a call is chosen. */
+  private get sampleAtCursor(): number {
+    const { profile, thread } = this;
+    const { cursor, func } = this.context.store.state;
+    if (!cursor || !thread || func === NONE) return NONE;
+    return findSample(profile, thread, { from: cursor.time, to: cursor.time }, () => true);
+  }
+
   /** Stands for the chosen call while that is too short to have a box. */
   private get chosenSample(): ChartBox | undefined {
-    const { profile, thread } = this;
+    const { profile, sampleAtCursor: sample } = this;
     const { tree } = this.context.analysis;
     const { cursor, func } = this.context.store.state;
-    if (!cursor || !thread || func === NONE) return undefined;
-    const sample = findSample(profile, thread, { from: cursor.time, to: cursor.time }, () => true);
-    if (sample === NONE) return undefined;
+    if (!cursor || sample === NONE) return undefined;
     const { stack, start, end } = profile.samples;
     let node = tree.nodeOfStack[stack[sample]];
     while (tree.depth[node] > cursor.depth) node = tree.parent[node];
@@ -232,10 +243,13 @@ export class FlameChart implements View {
 
   private boxAt({ x, y }: Point): ChartBox | undefined {
     if (y < AXIS_HEIGHT) return undefined;
+    const row = Math.floor((y - AXIS_HEIGHT + this.surface.scrollTop) / ROW_HEIGHT);
+    return this.findBox(this.timeAt(x), row + 1);
+  }
+
+  private timeAt(x: number): number {
     const { from, to } = this.range;
-    const { width, scrollTop } = this.surface;
-    const row = Math.floor((y - AXIS_HEIGHT + scrollTop) / ROW_HEIGHT);
-    return this.findBox(from + (x / width) * (to - from), row + 1);
+    return from + (x / this.surface.width) * (to - from);
   }
 
   private placer(): (box: ChartBox) => Box {
@@ -266,6 +280,18 @@ export class FlameChart implements View {
       if (matches && !matched) painter.veil(box);
       if (!chartBox.mixed) painter.label(box, functions[func].label);
     }
+  }
+
+  /** A line at the wake-up that ended the chosen wait, or that the user has gone to. */
+  private paintWakeup(painter: Painter): void {
+    const { profile, sampleAtCursor: sample } = this;
+    const { visited } = this.waitBar;
+    const ending = sample === NONE ? null : profile.wakeups.of(sample);
+    const wakeup = ending ?? (visited && profile.threads[visited.thread] === this.thread && visited);
+    if (!wakeup) return;
+    const { from, to } = this.range;
+    const x = Math.round(((wakeup.time - from) / (to - from)) * painter.width);
+    painter.rectangle(painter.colours.accent, x - 1, AXIS_HEIGHT, 2, this.surface.height);
   }
 
   private describe(box: ChartBox | undefined, event: MouseEvent): void {

@@ -1,4 +1,5 @@
 // Draws one track of the timeline, and the key to its colours.
+import type { Profile } from "../data/profile";
 import type { Load, Track } from "../model/tracks";
 import { AXIS_HEIGHT, type Painter } from "../ui/painter";
 
@@ -92,13 +93,14 @@ export function paintLoad(
   const isShared = hasWaiting && (track.kind === "all" || track.children.length > 0);
   const scale = (isShared ? RUNNING_HEIGHT_SHARE : 1) / Math.max(1, ...load.running);
   const paintPart = (part: Load, runningColour: string, waitingColour: string): void => {
-    const tops = part.waiting.map((amount, slice) => {
+    const topOf = (amount: number, slice: number): number => {
       const floor = load.running[slice] * scale;
       const all = load.waiting[slice];
       return amount > 0 ? floor + (Math.min(all, 1 - floor) * amount) / all : 0;
-    });
+    };
     const floors = load.running.map((amount) => amount * scale);
-    if (hasWaiting) paintGraph(painter, waitingColour, tops, area);
+    if (hasWaiting) paintGraph(painter, waitingColour, part.waiting.map(topOf), area);
+    if (hasWaiting && part === load) paintGraph(painter, colours.ready, load.ready.map(topOf), area);
     // What was just painted reaches down behind the running threads.
     if (hasWaiting && part !== load) paintGraph(painter, colours.running, floors, area);
     paintGraph(
@@ -116,12 +118,13 @@ export function paintLoad(
 export function paintLegend(
   painter: Painter,
   room: number,
-  hasWaiting: boolean,
+  { hasWaiting, samples }: Profile,
   marked: string | false,
 ): void {
   const { colours } = painter;
   const entries = [["Running", colours.running]];
   if (hasWaiting) entries.push(["Waiting", colours.waiting]);
+  if (samples.waitKind.length > 0) entries.push(["Ready", colours.ready]);
   if (marked) entries.push([marked, colours.match]);
   let left = PADDING;
   for (const [name, colour] of entries) {

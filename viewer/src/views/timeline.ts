@@ -140,7 +140,7 @@ export class Timeline implements Part {
     painter.rectangle(colours.line, labelWidth - 1, 0, 1, surface.height);
     const { func } = this.context.store.state;
     const marked = this.context.analysis.matches ? "Matched" : func !== NONE && "Selected";
-    paintLegend(painter, labelWidth, this.profile.hasWaiting, marked);
+    paintLegend(painter, labelWidth, this.profile, marked);
     this.paintRange(painter);
     const axis = { left: labelWidth, right: surface.width, window: this.window };
     this.spans?.render(axis);
@@ -295,13 +295,14 @@ export class Timeline implements Part {
         ]
       : [["In all", formatWeight(weight)]];
     if (onGraph) {
-      const { running, waiting } = this.load(track);
+      const { running, waiting, ready } = this.load(track);
       const { from, to } = this.window;
       const time = this.timeAt(point.x);
       const slice = Math.floor(((time - from) / (to - from)) * (running.length - 0.001));
       rows.push(["At", formatTime(this.profile.info, time, (to - from) / running.length)]);
       if (this.profile.periodMs) rows.push(["CPU use", formatLoad(running[slice])]);
       if (this.profile.hasWaiting) rows.push(["Threads waiting", formatThreads(waiting[slice])]);
+      if (ready[slice] > 0) rows.push(["Of those, ready", formatThreads(ready[slice])]);
     }
     tooltip.show(
       event,

@@ -107,7 +107,7 @@ GLOBAL int send_chain(struct chain_request *request)
 {
     if (!settings.copies_chains || !request) // which spares an old verifier the rest
         return 0;
-    __u32 run_number = request->head.kind == RECORD_SWITCH_OUT;
+    __u32 run_number = request->head.kind != RECORD_TICK;
     struct chain_run *run = bpf_map_lookup_elem(&chain_runs, &run_number);
     __u32 pid = request->head.pid; // Linux 6.1 takes no key from an argument's memory
     const struct installed_recipe *installed = bpf_map_lookup_elem(&recipes, &pid);

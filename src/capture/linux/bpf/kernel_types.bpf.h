@@ -37,6 +37,7 @@ struct bpf_dynptr {
 
 // From the kernel's <linux/sched.h>.
 enum { PF_EXITING = 0x4, PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000, TASK_RUNNING = 0 };
+enum { TASK_DEAD = 0x80 };
 
 struct upid {
     int nr;

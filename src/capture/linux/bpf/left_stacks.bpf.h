@@ -40,7 +40,7 @@ static __always_inline struct search_run *search_run_for(const struct record_hea
 {
     if (!settings.follows_plans)
         return NULL;
-    __u32 run_number = head->kind == RECORD_SWITCH_OUT;
+    __u32 run_number = head->kind != RECORD_TICK;
     return bpf_map_lookup_elem(&search_runs, &run_number);
 }
 

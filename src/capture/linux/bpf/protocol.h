@@ -105,6 +105,7 @@ enum record_kind {
     RECORD_CHAIN,        // a piece of the script frames of a later record
     RECORD_SWITCH_OUT,
     RECORD_SWITCH_IN,
+    RECORD_WAKEUP,    // its ids are the waker's, or 0 if that is not of the target
     RECORD_EXIT,      // of a process's last thread
     RECORD_ARGUMENTS, // of a program that has just been loaded
 };
@@ -117,7 +118,13 @@ enum record_flag {
     RECORD_EXITING = 1 << 4,
     RECORD_HAS_NEW_CODE = 1 << 5, // in its chain
     RECORD_HAS_LEFT_STACKS = 1 << 6,
+    RECORD_HAS_SWITCH_IN = 1 << 7, // a bare switch out, with the head of a switch in after it
+    RECORD_WOKEN = 1 << 8,         // a switch in, whose value is the time since the wake-up
+    RECORD_HAS_WAKER = 1 << 9,     // a wake-up that is more than a bare head
+    RECORD_BY_KERNEL_THREAD = 1 << 10,
 };
+
+enum { READY_TIME_UNIT_NS = 64 }; // of RECORD_WOKEN
 
 // Ids are those of the loader's pid namespace.
 struct record_head {
@@ -126,7 +133,9 @@ struct record_head {
     __u32 tid;
     __u16 kind;
     __u16 flags;
-    __u32 value; // a tick's weight, an exit's wait status, or the size of the arguments
+    // A tick's weight, an exit's wait status, the size of the arguments, or the thread that is
+    // woken.
+    __u32 value;
 };
 
 // Arguments follow a bare head, in one of these two rooms.
@@ -154,8 +163,8 @@ struct chain_summary {
     __u32 end;
 };
 
-// A switch or an exit may be a bare head. Every other record is one of these, with room to spare at
-// its end.
+// A switch, a wake-up or an exit may be a bare head. Every other record is one of these, with room
+// to spare at its end.
 struct stack_record {
     struct record_head head;
     __u64 stack_addr;

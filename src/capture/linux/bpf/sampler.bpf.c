@@ -1,6 +1,6 @@
 // Runs in the kernel. On each tick of a processor's timer it drops any task that is not the
 // target's, before reading memory, and otherwise copies the registers and the live user stack.
-// Each program runs on the task that it reports, but for the one being switched in.
+// Each program runs on the task that it reports, but for the one being switched in or woken.
 #include "capture/linux/bpf/chain.bpf.h"
 #include "capture/linux/bpf/left_stacks.bpf.h"
 #include "capture/linux/bpf/stack_extent.bpf.h"
@@ -19,7 +19,6 @@ enum {
     MOST_NS_PER_PAGE = 8000, // beyond this the virtual processor was descheduled
     MOST_NS_PER_CHAIN_STEP = 40,
     MOST_NS_PER_CHAIN_READ = 1000,
-    SWITCH_COPY_BURST = 8,
     PACED_THREAD_COUNT = 4096,
 };
 
@@ -27,7 +26,6 @@ enum {
 struct pace {
     __u32 stride; // in ticks
     __u32 skipped;
-    __u64 switch_due_ns;
     __u64 chain_memo;
 };
 
@@ -56,7 +54,6 @@ struct successor_map {
 };
 
 struct successor_map tick_successor SEC(".maps");
-struct successor_map switch_successor SEC(".maps");
 
 // What is to be sent about the current task.
 struct request {
@@ -513,68 +510,8 @@ int on_script_tick(const __u64 *interrupted)
     return take_tick(interrupted, true);
 }
 
-// A thread's memory can be read only as it leaves, before we know how long it will wait. So each
-// thread may have about one copy a period, and the reader fetches the long waits that get none.
-static __always_inline bool send_switch_with_stack(struct request *request, const bool with_chain)
-{
-    __u64 now_ns = bpf_ktime_get_ns();
-    struct pace *pace = pace_of(request->head.tid);
-    if (!pace || pace->switch_due_ns > now_ns + SWITCH_COPY_BURST * settings.period_ns ||
-        ring_backlog() > 2 * settings.wake_bytes)
-        return false;
-    struct extent signal = { 0 };
-    find_stacks(request, &signal);
-    if (with_chain)
-        add_runtime_data(request, pace);
-    if (!(request->head.flags & RECORD_HAS_USER) || !send_stacks(request, &signal))
-        return false;
-    __u64 rest_ns = rest_after_copy(request, now_ns);
-    if (pace->switch_due_ns < now_ns)
-        pace->switch_due_ns = now_ns;
-    pace->switch_due_ns += rest_ns > settings.period_ns ? rest_ns : settings.period_ns;
-    return true;
-}
-
-static __always_inline void note_lost_switch(struct sampler_memory *shared)
-{
-    if (!shared->lost_switch_ns)
-        shared->lost_switch_ns = bpf_ktime_get_ns();
-}
-
-static __always_inline int take_switch(const __u64 *arguments, const bool with_chain)
-{
-    __u64 leaving = arguments[1];
-    __u64 coming = arguments[2];
-    struct sampler_memory *shared = shared_memory();
-    if (!shared)
-        return 0;
-    struct request out = { .head.kind = RECORD_SWITCH_OUT };
-    if (identify(shared, leaving, &out.head)) {
-        if (!with_chain && has_recipe(shared, out.head.pid))
-            bpf_tail_call((void *)arguments, &switch_successor, 0);
-        if (arguments[0] || int_field(leaving, TASK_STATE) == TASK_RUNNING)
-            out.head.flags = RECORD_PREEMPTED;
-        struct record_head bare = out.head;
-        if (!send_switch_with_stack(&out, with_chain) && !send_head(&bare))
-            note_lost_switch(shared);
-    }
-    struct record_head in = { .kind = RECORD_SWITCH_IN };
-    if (identify(shared, coming, &in) && !send_head(&in))
-        note_lost_switch(shared);
-    return 0;
-}
-
-SEC("raw_tp/sched_switch")
-int on_switch(const __u64 *arguments)
-{
-    return take_switch(arguments, false);
-}
-
-SEC("raw_tp/sched_switch")
-int on_script_switch(const __u64 *arguments)
-{
-    return take_switch(arguments, true);
-}
+// It builds on all of the above.
+#include "capture/linux/bpf/waits.bpf.h"
 
 // A worker may be gone before the loader has heard of it.
 static __always_inline void inherit_recipe(__u32 parent_pid, __u32 pid)

@@ -144,6 +144,17 @@ static bool is_for_plans(const struct bpf_map *map)
            strcmp(bpf_map__name(map), "search_runs") == 0;
 }
 
+static bool is_for_waits(const struct bpf_map *map)
+{
+    static const char *const names[] = { "wait_states", "waker_paces", "switch_successor",
+                                         "waking_successor" };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(bpf_map__name(map), names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 // The next three each give 0 or an errno value. This one loads none of the programs yet.
 static int open_object(const struct sampler *sampler, struct bpf_object **object)
 {
@@ -156,6 +167,8 @@ static int open_object(const struct sampler *sampler, struct bpf_object **object
     for (struct bpf_map *next = NULL; (next = bpf_object__next_map(*object, next));) {
         if (is_for_plans(next))
             bpf_map__set_autocreate(next, sampler->settings.follows_plans);
+        if (is_for_waits(next))
+            bpf_map__set_autocreate(next, sampler->with_switches);
     }
     return -bpf_map__set_initial_value(bpf_object__find_map_by_name(*object, ".rodata.settings"),
                                        &sampler->settings, sizeof sampler->settings);
@@ -170,6 +183,7 @@ static int load(struct sampler *sampler, size_t ring_size)
     bpf_program__set_autoload(program(sampler, "on_exit"), true);
     bpf_program__set_autoload(program(sampler, "on_exec"), sampler->settings.with_arguments);
     bpf_program__set_autoload(program(sampler, "on_switch"), sampler->with_switches);
+    bpf_program__set_autoload(program(sampler, "on_waking"), sampler->with_switches);
     bpf_program__set_autoload(program(sampler, "on_fork"), !sampler->settings.every_process);
     bpf_program__set_autoload(program(sampler, "learn_namespace"),
                               sampler->settings.in_pid_namespace);
@@ -179,8 +193,10 @@ static int load(struct sampler *sampler, size_t ring_size)
 
 static int load_script_programs(struct sampler *sampler)
 {
-    const char *const names[] = { tick_program_name(sampler, true), "on_script_switch" };
-    static const char *const successor_names[] = { "tick_successor", "switch_successor" };
+    const char *const names[] = { tick_program_name(sampler, true), "on_script_switch",
+                                  "on_script_waking" };
+    static const char *const successor_names[] = { "tick_successor", "switch_successor",
+                                                   "waking_successor" };
     size_t count = sampler->with_switches ? COUNT_OF(names) : 1;
     struct bpf_object **slot = &sampler->later_objects[sampler->later_objects[0] != NULL];
     int result = -open_object(sampler, slot);
@@ -189,7 +205,7 @@ static int load_script_programs(struct sampler *sampler)
     if (plans && sampler->plans_fd)
         result = bpf_map__reuse_fd(plans, sampler->plans_fd);
     for (struct bpf_map *next = NULL; !result && (next = bpf_object__next_map(object, next));) {
-        if (!bpf_map__is_internal(next) && !is_for_plans(next))
+        if (!bpf_map__is_internal(next) && !is_for_plans(next) && bpf_map__autocreate(next))
             result = bpf_map__reuse_fd(next, bpf_map__fd(map(sampler, bpf_map__name(next))));
     }
     for (size_t i = 0; !result && i < count; i++)
@@ -266,7 +282,8 @@ hst_status sampler_load(struct sampler *sampler, struct sampler_settings setting
 
 hst_status sampler_hook_switches(struct sampler *sampler, hst_error *err)
 {
-    return hook(sampler, "sched_switch", "on_switch", err);
+    hst_status status = hook(sampler, "sched_waking", "on_waking", err);
+    return status == HST_OK ? hook(sampler, "sched_switch", "on_switch", err) : status;
 }
 
 hst_status sampler_load_script_programs(struct sampler *sampler, hst_error *err)

@@ -30,7 +30,7 @@ hst_status sampler_probe(hst_error *err);
 hst_status sampler_load(struct sampler *sampler, struct sampler_settings settings, size_t ring_size,
                         bool with_switches, hst_error *err);
 
-hst_status sampler_hook_switches(struct sampler *sampler, hst_error *err);
+hst_status sampler_hook_switches(struct sampler *sampler, hst_error *err); // and wake-ups
 
 // Loads the programs that copy chains or follow plans, as `settings` now says. It is called at most
 // once for each of the two. Until then recipes and plans have no effect.

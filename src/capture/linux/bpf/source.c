@@ -76,6 +76,16 @@ static void decode(struct bpf *bpf, const struct stack_record *record,
     snapshot->chain = chains_take(&bpf->chains, &record->chain);
 }
 
+// For the sample of an exiting thread whose memory has gone.
+static void supply_last_stack(const struct bpf *bpf, struct event *event)
+{
+    const struct last_stack *last = &bpf->last_stacks[event->tid % REMEMBERED_EXIT_COUNT];
+    if (event->sample.kernel_only && last->snapshot && last->tid == event->tid) {
+        event->sample.snapshot = *last->snapshot;
+        event->sample.kernel_only = false;
+    }
+}
+
 static void handle_tick(struct bpf *bpf, uint64_t time_ns, const struct stack_record *record)
 {
     struct event event = {
@@ -95,22 +105,64 @@ static void handle_tick(struct bpf *bpf, uint64_t time_ns, const struct stack_re
         return;
     }
     // Its exit may be out already. The recorder remembers a thread for a while after that.
-    const struct last_stack *last = &bpf->last_stacks[event.tid % REMEMBERED_EXIT_COUNT];
-    if (event.sample.kernel_only && last->snapshot && last->tid == event.tid) {
-        event.sample.snapshot = *last->snapshot;
-        event.sample.kernel_only = false;
-    }
+    supply_last_stack(bpf, &event);
     bpf->collector.options->sink.emit(bpf->collector.options->sink.context, &event);
+}
+
+static void handle_switch_in(struct bpf *bpf, uint64_t time_ns, const struct record_head *head)
+{
+    struct waits *waits = bpf->collector.targets.waits;
+    struct ended_wait ended;
+    if (head->flags & RECORD_WOKEN)
+        waits_wake(waits, time_ns - (uint64_t)head->value * READY_TIME_UNIT_NS, head->tid, &ended);
+    waits_switch_in(waits, time_ns, head->tid);
 }
 
 static void handle_switch_out(struct bpf *bpf, uint64_t time_ns, const struct record_head *head)
 {
+    struct waits *waits = bpf->collector.targets.waits;
+    const struct stack_record *record = (const struct stack_record *)head;
     struct thread_snapshot snapshot;
     bool has_stack = head->flags & RECORD_HAS_USER;
     if (has_stack)
-        decode(bpf, (const struct stack_record *)head, &snapshot);
-    waits_switch_out(bpf->collector.targets.waits, time_ns, head->tid,
-                     head->flags & RECORD_PREEMPTED, has_stack ? &snapshot : NULL);
+        decode(bpf, record, &snapshot);
+    waits_switch_out(waits, time_ns, head->tid, head->flags & RECORD_PREEMPTED,
+                     has_stack ? &snapshot : NULL);
+    if (has_stack)
+        waits_add_kernel_chain(waits, head->tid, (const uint64_t *)record->kernel_chain,
+                               record->kernel_depth);
+    if (head->flags & RECORD_HAS_SWITCH_IN)
+        handle_switch_in(bpf, time_ns, head + 1);
+}
+
+static void handle_wakeup(struct bpf *bpf, uint64_t time_ns, const struct stack_record *record)
+{
+    const struct record_head *head = &record->head;
+    struct targets *targets = &bpf->collector.targets;
+    struct event event = {
+        .kind = EVENT_WAKEUP, .time_ns = time_ns, .pid = head->pid, .tid = head->tid
+    };
+    struct sample_event *waker = &event.sample;
+    bool is_sampled = waits_wake(targets->waits, time_ns, head->value, &waker->ended);
+    if (!(head->flags & RECORD_HAS_WAKER))
+        return;
+    if (head->pid)
+        decode(bpf, record, &waker->snapshot); // which also uses up the record's parts
+    // With stale mappings a frame could get a wrong name.
+    if (!is_sampled || targets->stale)
+        return;
+    waker->kernel_chain = (const uint64_t *)record->kernel_chain;
+    waker->kernel_depth = record->kernel_depth;
+    waker->kernel_only = !(head->flags & RECORD_HAS_USER);
+    if (head->flags & RECORD_EXITING)
+        supply_last_stack(bpf, &event);
+    if (head->pid)
+        waker->ended.waker = WAKER_THREAD;
+    else if (head->flags & RECORD_BY_KERNEL_THREAD)
+        waker->ended.waker = WAKER_KERNEL_THREAD;
+    else
+        waker->ended.waker = WAKER_OTHER_PROCESS;
+    bpf->collector.options->sink.emit(bpf->collector.options->sink.context, &event);
 }
 
 static void handle_exit(struct bpf *bpf, uint64_t time_ns, const struct stack_record *record)
@@ -161,7 +213,10 @@ static void handle_record(void *context, uint64_t time_ns, const struct record_h
         handle_switch_out(bpf, time_ns, head);
         break;
     case RECORD_SWITCH_IN:
-        waits_switch_in(bpf->collector.targets.waits, time_ns, head->tid);
+        handle_switch_in(bpf, time_ns, head);
+        break;
+    case RECORD_WAKEUP:
+        handle_wakeup(bpf, time_ns, record);
         break;
     case RECORD_ARGUMENTS:
         handle_arguments(bpf, time_ns, head);
@@ -325,6 +380,7 @@ static hst_status set_up(struct bpf *bpf, hst_error *err)
     collector->targets.confirms_exits = true;
     collector->targets.reports_arguments = true;
     collector->reads_scripts = true;
+    collector->reports_wakeups = true;
     if (options->wall)
         collector->look_interval_ns = WALL_LOOK_INTERVAL_NS;
     struct attach_steps steps = { .follow_process = follow_process, .context = bpf };

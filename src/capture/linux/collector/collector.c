@@ -169,6 +169,8 @@ static bool start_waits(struct collector *collector)
     if (collector->reads_scripts)
         waits_read_scripts(collector->targets.waits,
                            (struct script_policy){ keeps_native, collector });
+    if (collector->reports_wakeups)
+        waits_expect_wakeups(collector->targets.waits);
     return collector->targets.waits;
 }
 

@@ -29,6 +29,7 @@ struct collector {
     struct targets targets;
     struct handover *handover; // NULL unless the source has called `collector_allow_stops`
     bool reads_scripts;        // the source sets it if its samples have script frames
+    bool reports_wakeups;      // and this, if it will call `waits_wake`
     struct reader_limits limits;
     struct cpu_meter meter;
     uint64_t *throttled_ns;     // for each processor, when its throttling began; 0 if it has ended

@@ -58,6 +58,7 @@ const struct thread_snapshot *outside_read_blocked(struct outside_reader *reader
     struct stack_bounds bounds = find_bounds(reader, pid, tid, arch, hints);
     if (!remote_stack_read_blocked(pid, tid, arch, bounds, &reader->copy))
         return NULL;
+    wait_site_read(&reader->wait_sites, pid, tid, &reader->copy);
     copy_chain(reader, pid, tid, hints);
     return &reader->copy.snapshot;
 }

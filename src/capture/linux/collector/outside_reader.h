@@ -5,6 +5,7 @@
 #include "capture/linux/bpf/saved_registers.h"
 #include "capture/linux/remote_stack.h"
 #include "capture/linux/thread_pointer.h"
+#include "capture/linux/wait_site.h"
 
 // Which processes keep to native frames, although they have a recipe.
 struct script_policy {
@@ -20,6 +21,7 @@ struct outside_reader {
     struct stack_copy copy;
 
     struct saved_registers saved_registers;
+    struct wait_site_reader wait_sites;
     struct chain_copier *chain_copier; // NULL until a process has a recipe
 };
 

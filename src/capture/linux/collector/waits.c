@@ -5,9 +5,11 @@
 // stays fair between a thread's short and long waits. Time spent preempted is likewise owed to a
 // preemption whose stack is known, or where switches bring none, to the next running sample, as far
 // as that stands for the running around it. What stays owed for long is emitted with no stack.
+// The time from a wake-up to a processor is owed in the same way, by the length of the wait before.
 #include "capture/linux/collector/waits.h"
 
 #include "capture/linux/collector/kept_snapshot.h"
+#include "capture/linux/collector/wait_shares.h"
 #include "capture/linux/proc.h"
 #include "os/clock.h"
 #include "runtimes/chain/recipe_table.h"
@@ -26,10 +28,11 @@ enum {
     GROUP_GROWTH = 4,
     BLOCKED_GROUP_COUNT = 7, // the last is for waits over 16 ms
     GROUP_PREEMPTED = BLOCKED_GROUP_COUNT,
-    GROUP_UNSTARTED, // owed to the thread's first stack of any kind
-    GROUP_LASTING,   // for a wait that goes on, and so must not draw on any group of a length
-    GROUP_UNSAMPLED, // preempted in code that gets no samples, as a user's kernel time does not
-    GROUP_COUNT,
+    GROUP_UNSTARTED,   // owed to the thread's first stack of any kind
+    GROUP_LASTING,     // for a wait that goes on, and so must not draw on any group of a length
+    GROUP_UNSAMPLED,   // preempted in code that gets no samples, as a user's kernel time does not
+    FIRST_WOKEN_GROUP, // one for each blocked group
+    GROUP_COUNT = FIRST_WOKEN_GROUP + BLOCKED_GROUP_COUNT,
     PERIODS_NEAR_SAMPLE = 2,
     LEAST_WEIGHT_TO_MENTION = 10,
     MAX_READ_ATTEMPTS = 3, // between two sweeps
@@ -46,15 +49,20 @@ struct waiter {
     bool shows_preemption; // a switch has brought the stack at which it was preempted
     bool listed;           // in `pending`
     bool tried_as_ready;
+    bool is_read_as_ready; // `stack` was
     uint8_t attempts;
-    uint16_t overdue; // bit N: group N was already owed a period at the last sweep
+    bool has_blocked_sample; // of this wait
+    uint8_t woken_group;
+    uint32_t overdue; // bit N: group N was already owed a period at the last sweep
     uint64_t began_ns;
     uint64_t counted_ns;           // the wait is emitted or owed up to here
     struct thread_snapshot *stack; // not yet emitted; it is this wait's if that lasts to `read_ns`
+    VECTOR(uint64_t) kernel_chain; // of `stack`
     uint64_t read_ns;
     uint64_t
         woken_by_ns; // when a read first failed, as it does once a thread is ready to run; or 0
     uint64_t owed_ns[GROUP_COUNT];
+    struct wait_shares shares[BLOCKED_GROUP_COUNT];
     uint64_t ran_ns;       // since the latest running sample, up to `began_ns`
     uint64_t preempted_ns; // since a running sample was last repaid
     // As read at `schedule_ns`, but with our own count of its runs since. If the kernel's count is
@@ -83,6 +91,7 @@ struct waits {
     id_list pending; // threads whose wait has no sample yet, in the order of their turns
     uint64_t next_sweep_ns;
     bool is_finishing;
+    bool expects_wakeups;
     struct gap gap;
     uint64_t lost_ns; // under a period, and not yet emitted
     uint64_t total_weight;
@@ -110,8 +119,10 @@ void waits_free(struct waits *waits)
 {
     if (!waits)
         return;
-    for (size_t i = 0; i < waits->waiters.count; i++)
+    for (size_t i = 0; i < waits->waiters.count; i++) {
         free(waits->waiters.items[i].stack);
+        vector_fini(&waits->waiters.items[i].kernel_chain);
+    }
     vector_fini(&waits->waiters);
     vector_fini(&waits->pending);
     map_fini(&waits->by_tid);
@@ -125,6 +136,12 @@ void waits_read_scripts(struct waits *waits, struct script_policy policy)
         waits->reader.scripts = policy;
 }
 
+void waits_expect_wakeups(struct waits *waits)
+{
+    if (waits)
+        waits->expects_wakeups = true;
+}
+
 static struct waiter *find_waiter(const struct waits *waits, uint32_t tid)
 {
     uint32_t index = waits ? map_get(&waits->by_tid, tid) : NO_INDEX;
@@ -135,6 +152,8 @@ static void drop_stack(struct waiter *waiter)
 {
     free(waiter->stack);
     waiter->stack = NULL;
+    waiter->kernel_chain.count = 0;
+    waiter->is_read_as_ready = false;
 }
 
 static void list_pending(struct waits *waits, struct waiter *waiter)
@@ -155,6 +174,7 @@ static void set_state(struct waits *waits, struct waiter *waiter, uint64_t time_
     waiter->state = state;
     waiter->woken_by_ns = 0;
     waiter->tried_as_ready = false;
+    waiter->has_blocked_sample = false;
     waiter->began_ns = waiter->counted_ns = time_ns;
     if (state == WAIT_BLOCKED || state == WAIT_UNKNOWN)
         list_pending(waits, waiter);
@@ -162,6 +182,8 @@ static void set_state(struct waits *waits, struct waiter *waiter, uint64_t time_
 
 static unsigned group_of_wait(const struct waiter *waiter, uint64_t time_ns)
 {
+    if (waiter->state == WAIT_WOKEN)
+        return waiter->woken_group;
     if (waiter->state != WAIT_BLOCKED)
         return waiter->state == WAIT_UNSTARTED ? GROUP_UNSTARTED : GROUP_PREEMPTED;
     // On a busy machine a short sleep is often followed by a long wait for a processor.
@@ -181,12 +203,12 @@ static uint64_t withdraw(const struct waits *waits, struct waiter *waiter, unsig
     waiter->owed_ns[group] %= waits->period_ns;
     if (group == GROUP_PREEMPTED)
         waiter->preempted_ns = 0;
-    waiter->overdue &= (uint16_t) ~(1U << group);
+    waiter->overdue &= ~(1U << group);
     return periods;
 }
 
-static void emit_wait(struct waits *waits, const struct waiter *waiter, uint64_t time_ns,
-                      struct sample_event sample)
+static void emit_sample(struct waits *waits, const struct waiter *waiter, uint64_t time_ns,
+                        struct sample_event sample)
 {
     if (sample.weight == 0)
         return;
@@ -198,6 +220,37 @@ static void emit_wait(struct waits *waits, const struct waiter *waiter, uint64_t
                            .tid = waiter->tid,
                            .sample = sample };
     waits->sink.emit(waits->sink.context, &event);
+}
+
+struct periods {
+    uint64_t blocked;
+    uint64_t ready;
+};
+
+// Emits both parts at the stack of `sample`, and gives their sum.
+static uint64_t emit_wait(struct waits *waits, const struct waiter *waiter, uint64_t time_ns,
+                          struct sample_event sample, struct periods periods)
+{
+    sample.wait_kind = waits->expects_wakeups ? WAITING_BLOCKED : WAITING_BLOCKED_OR_WOKEN;
+    sample.weight = periods.blocked;
+    emit_sample(waits, waiter, time_ns, sample);
+    sample.same_stack |= periods.blocked > 0;
+    sample.wait_kind = WAITING_READY;
+    sample.weight = periods.ready;
+    emit_sample(waits, waiter, time_ns, sample);
+    return periods.blocked + periods.ready;
+}
+
+// For a blocked wait that is over.
+static void share_out(struct waiter *waiter, unsigned group, uint64_t time_ns, bool is_known)
+{
+    uint64_t length_ns = time_ns > waiter->began_ns ? time_ns - waiter->began_ns : 0;
+    if (!is_known)
+        wait_shares_add_unseen(&waiter->shares[group], length_ns);
+    else if (waiter->read_ns == waiter->began_ns)
+        wait_shares_add_seen(&waiter->shares[group], length_ns, &waiter->owed_ns[group]);
+    else // a read from outside is already more likely to find a longer wait
+        wait_shares_release(&waiter->shares[group], &waiter->owed_ns[group]);
 }
 
 // Counts the current wait up to `time_ns`, and emits what its group is owed if its stack is known.
@@ -212,14 +265,23 @@ static void count_wait(struct waits *waits, struct waiter *waiter, uint64_t time
             waiter->preempted_ns += time_ns - waiter->counted_ns;
         waiter->counted_ns = time_ns;
     }
+    if (is_over && group < BLOCKED_GROUP_COUNT)
+        share_out(waiter, group, time_ns, is_known);
     if (!is_known)
         return;
+    struct periods periods = { .ready = withdraw(waits, waiter, GROUP_UNSTARTED) };
+    if (waiter->state == WAIT_BLOCKED)
+        periods.blocked = withdraw(waits, waiter, group);
+    else
+        periods.ready += withdraw(waits, waiter, group);
+    waiter->has_blocked_sample |= periods.blocked > 0;
     struct sample_event sample = { .same_stack = !has_stack };
-    sample.weight = withdraw(waits, waiter, group) + withdraw(waits, waiter, GROUP_UNSTARTED);
-    if (has_stack)
+    if (has_stack) {
         sample.snapshot = *waiter->stack;
-    emit_wait(waits, waiter, time_ns, sample);
-    if (sample.weight) {
+        sample.kernel_chain = waiter->kernel_chain.items;
+        sample.kernel_depth = waiter->kernel_chain.count;
+    }
+    if (emit_wait(waits, waiter, time_ns, sample, periods)) {
         drop_stack(waiter);
         waiter->latest = LATEST_THIS_WAIT;
     }
@@ -277,10 +339,15 @@ static void set_aside_unsampled(const struct waits *waits, struct waiter *waiter
 static void repay_to_running(struct waits *waits, struct waiter *waiter, uint64_t time_ns)
 {
     set_aside_unsampled(waits, waiter);
-    struct sample_event sample = { .same_stack = true };
-    sample.weight =
-        withdraw(waits, waiter, GROUP_PREEMPTED) + withdraw(waits, waiter, GROUP_UNSTARTED);
-    emit_wait(waits, waiter, time_ns, sample);
+    struct periods periods = { .ready = withdraw(waits, waiter, GROUP_PREEMPTED) +
+                                        withdraw(waits, waiter, GROUP_UNSTARTED) };
+    if (periods.ready)
+        emit_wait(waits, waiter, time_ns, (struct sample_event){ .same_stack = true }, periods);
+}
+
+static bool is_ready(const struct waiter *waiter)
+{
+    return is_waiting(waiter) && waiter->state != WAIT_BLOCKED;
 }
 
 static enum stackless_cause why_stackless(const struct waits *waits, const struct waiter *waiter,
@@ -288,9 +355,8 @@ static enum stackless_cause why_stackless(const struct waits *waits, const struc
 {
     if (waits->gap.until_ns && time_ns < waits->gap.until_ns + 2 * SWEEP_INTERVAL_NS)
         return STACKLESS_AFTER_LOSS;
-    bool is_ready = waiter->state == WAIT_PREEMPTED || waiter->state == WAIT_UNSTARTED;
-    return is_ready && time_ns > waiter->began_ns + STARVED_AT_FINISH_NS ? STACKLESS_READY
-                                                                         : STACKLESS_BRIEF;
+    bool is_starved = is_ready(waiter) && time_ns > waiter->began_ns + STARVED_AT_FINISH_NS;
+    return is_starved ? STACKLESS_READY : STACKLESS_BRIEF;
 }
 
 // Emits what is owed to the groups in the mask `groups`, for lack of a better stack.
@@ -298,14 +364,20 @@ static void write_off(struct waits *waits, struct waiter *waiter, uint64_t time_
 {
     if (waiter->latest == LATEST_RUNNING)
         repay_to_running(waits, waiter, time_ns);
-    struct sample_event sample = { 0 };
+    struct periods periods = { 0 };
     for (unsigned group = 0; group < GROUP_COUNT; group++) {
-        if (groups >> group & 1)
-            sample.weight += withdraw(waits, waiter, group);
+        if (!(groups >> group & 1))
+            continue;
+        if (group < BLOCKED_GROUP_COUNT) {
+            wait_shares_release(&waiter->shares[group], &waiter->owed_ns[group]);
+            periods.blocked += withdraw(waits, waiter, group);
+        } else {
+            periods.ready += withdraw(waits, waiter, group);
+        }
     }
-    emit_wait(waits, waiter, time_ns, sample);
-    waits->stackless_weights[why_stackless(waits, waiter, time_ns)] += sample.weight;
-    if (sample.weight)
+    uint64_t weight = emit_wait(waits, waiter, time_ns, (struct sample_event){ 0 }, periods);
+    waits->stackless_weights[why_stackless(waits, waiter, time_ns)] += weight;
+    if (weight)
         waiter->latest = LATEST_OTHER;
 }
 
@@ -342,8 +414,9 @@ void waits_end_thread(struct waits *waits, uint64_t time_ns, uint32_t tid)
         return;
     if (is_waiting(waiter))
         count_wait(waits, waiter, sure_until(waits, waiter, time_ns), true);
-    write_off(waits, waiter, time_ns, UINT16_MAX);
+    write_off(waits, waiter, time_ns, UINT32_MAX);
     drop_stack(waiter);
+    vector_fini(&waiter->kernel_chain);
     *waiter = waits->waiters.items[--waits->waiters.count];
     map_put(&waits->by_tid, waiter->tid, (uint32_t)(waiter - waits->waiters.items));
     map_remove(&waits->by_tid, tid);
@@ -367,6 +440,35 @@ void waits_switch_out(struct waits *waits, uint64_t time_ns, uint32_t tid, bool 
         waiter->shows_preemption |= preempted;
         list_pending(waits, waiter);
     }
+}
+
+void waits_add_kernel_chain(struct waits *waits, uint32_t tid, const uint64_t *chain, size_t depth)
+{
+    struct waiter *waiter = depth ? find_waiter(waits, tid) : NULL;
+    if (!waiter || !waiter->stack || !vector_reserve(&waiter->kernel_chain, depth))
+        return;
+    memcpy(waiter->kernel_chain.items, chain, depth * sizeof *chain);
+    waiter->kernel_chain.count = depth;
+}
+
+// The thread stays at its stack. A wake-up can come just before the switch that it undoes.
+static void end_blocked_part(struct waits *waits, struct waiter *waiter, uint64_t time_ns)
+{
+    if (time_ns < waiter->counted_ns)
+        time_ns = waiter->counted_ns;
+    count_wait(waits, waiter, time_ns, true);
+    waiter->woken_group = (uint8_t)(FIRST_WOKEN_GROUP + group_of_wait(waiter, time_ns));
+    waiter->state = WAIT_WOKEN;
+}
+
+bool waits_wake(struct waits *waits, uint64_t time_ns, uint32_t tid, struct ended_wait *ended)
+{
+    struct waiter *waiter = find_waiter(waits, tid);
+    if (!waiter || waiter->state != WAIT_BLOCKED || sure_until(waits, waiter, time_ns) < time_ns)
+        return false;
+    end_blocked_part(waits, waiter, time_ns);
+    *ended = (struct ended_wait){ waiter->pid, tid, waiter->began_ns, WAKER_UNKNOWN };
+    return waiter->has_blocked_sample;
 }
 
 void waits_switch_in(struct waits *waits, uint64_t time_ns, uint32_t tid)
@@ -507,7 +609,7 @@ static void sweep(struct waits *waits, struct waiter *waiter, uint64_t time_ns)
     write_off(waits, waiter, time_ns, waiter->overdue);
     for (unsigned group = 0; group < GROUP_COUNT; group++) {
         if (waiter->owed_ns[group] >= waits->period_ns)
-            waiter->overdue |= (uint16_t)(1U << group);
+            waiter->overdue |= 1U << group;
     }
     if (is_waiting(waiter))
         list_pending(waits, waiter);
@@ -539,6 +641,15 @@ static void read_blocked_stack(struct waits *waits, struct waiter *waiter)
     }
 }
 
+// For a thread that blocked, and has been found ready: the latest that it can have been woken.
+static uint64_t latest_wakeup_ns(const struct waits *waits, const struct waiter *waiter,
+                                 uint64_t time_ns)
+{
+    uint64_t bound_ns =
+        waits->expects_wakeups ? waiter->began_ns + waits->period_ns : waiter->woken_by_ns;
+    return bound_ns && bound_ns < time_ns ? bound_ns : time_ns;
+}
+
 static void read_ready_stack(struct waits *waits, struct waiter *waiter)
 {
     waiter->tried_as_ready = true;
@@ -546,6 +657,7 @@ static void read_ready_stack(struct waits *waits, struct waiter *waiter)
         outside_read_ready(&waits->reader, waiter->pid, waiter->tid, &waiter->hints);
     if (snapshot)
         keep_copied_stack(waiter, snapshot);
+    waiter->is_read_as_ready = snapshot;
 }
 
 // /proc says the same of a thread that is running and of one that is ready. The second gains no
@@ -580,6 +692,8 @@ static bool look_at(struct waits *waits, struct waiter *waiter, uint64_t time_ns
         return true;
     }
     if (waiter->stack) {
+        if (waiter->is_read_as_ready && waiter->state == WAIT_BLOCKED && waiter->read_ns <= time_ns)
+            end_blocked_part(waits, waiter, latest_wakeup_ns(waits, waiter, waiter->read_ns));
         count_open_wait(waits, waiter, time_ns);
         return waiter->stack != NULL;
     }
@@ -593,7 +707,10 @@ static bool look_at(struct waits *waits, struct waiter *waiter, uint64_t time_ns
         return false;
     if (waiter->state != WAIT_BLOCKED || waiter->attempts >= MAX_READ_ATTEMPTS)
         return look_at_ready(waits, waiter, time_ns, deadline_ns);
-    if (os_now_ns() < deadline_ns)
+    // A younger wait could end with no word of its waker.
+    bool is_too_young = waits->expects_wakeups && time_ns < waiter->began_ns + waits->period_ns &&
+                        !waits->is_finishing;
+    if (!is_too_young && os_now_ns() < deadline_ns)
         read_blocked_stack(waits, waiter);
     return true;
 }
@@ -672,7 +789,7 @@ void waits_prepare_finish(struct waits *waits)
         return;
     waits->is_finishing = true;
     for (size_t i = 0; i < waits->waiters.count; i++) {
-        if (waits->waiters.items[i].state == WAIT_PREEMPTED)
+        if (is_ready(&waits->waiters.items[i]))
             list_pending(waits, &waits->waiters.items[i]);
     }
 }

@@ -12,6 +12,7 @@ enum wait_state {
     WAIT_UNSTARTED, // created, and yet to run
     WAIT_PREEMPTED,
     WAIT_BLOCKED,
+    WAIT_WOKEN, // from being blocked, and yet to get a processor
 };
 
 // NULL when memory runs out.
@@ -32,6 +33,17 @@ void waits_end_thread(struct waits *waits, uint64_t time_ns, uint32_t tid);
 void waits_switch_out(struct waits *waits, uint64_t time_ns, uint32_t tid, bool preempted,
                       const struct thread_snapshot *snapshot);
 void waits_switch_in(struct waits *waits, uint64_t time_ns, uint32_t tid);
+
+// Adds the kernel's frames, leaf first, to the snapshot that the thread has just switched out with.
+void waits_add_kernel_chain(struct waits *waits, uint32_t tid, const uint64_t *chain, size_t depth);
+
+// The source promises to report each wake-up: as it happens if the wait's switch brought a stack or
+// the wait has lasted a period, and otherwise just before the thread's switch in.
+void waits_expect_wakeups(struct waits *waits);
+
+// Ends the blocked part of a wait. True if that has had a sample; it then fills `ended`, but for
+// its waker.
+bool waits_wake(struct waits *waits, uint64_t time_ns, uint32_t tid, struct ended_wait *ended);
 
 // Says that a running sample of the thread has just been emitted.
 void waits_note_sample(struct waits *waits, uint64_t time_ns, uint32_t tid);

@@ -48,6 +48,7 @@ static bool inspect(void *system, struct stop_thread *entry, struct thread_statu
         .cpu_ns = thread->schedule.cpu_ns,
         .runs = thread->schedule.runs + thread->moves,
         .state = thread->state,
+        .ready_ns = thread->schedule.ready_ns,
     };
     return true;
 }
@@ -283,6 +284,8 @@ static bool peek(void *system, struct stop_thread *entry, struct stack_copy *sta
         !remote_stack_read_blocked(entry->pid, entry->tid, process->arch,
                                    bounds_of(sampler, entry, process->arch, &search), stack))
         return false;
+    if (!sampler->target.options->once)
+        wait_site_read(&sampler->wait_sites, entry->pid, entry->tid, stack);
     if (recipe_table_find(sampler->target.options->sink.recipes, entry->pid))
         thread_pointer_supply(&thread->thread_pointer, entry->tid, &stack->snapshot);
     return target_read_schedule(&sampler->target, thread) && thread->schedule.runs == runs_before;
@@ -492,6 +495,7 @@ static struct stop_loop *new_loop(struct sampler *sampler, const struct source_o
         .stack_limit_bytes = sampler->source.facts.stack_limit_bytes,
         .cpu_step_ns = features.has_schedule ? 0 : clock_tick_ns,
         .inspect_when_stopped = features.has_schedule,
+        .ready_clock = features.has_schedule ? READY_CLOCK_EXACT : READY_CLOCK_NONE,
         .runs_are_moves = !features.has_schedule && !features.has_system_calls,
     };
     return stop_loop_new(&loop_options);

@@ -5,6 +5,7 @@
 #include "capture/linux/ptrace/hold.h"
 #include "capture/linux/ptrace/reaper.h"
 #include "capture/linux/ptrace/target.h"
+#include "capture/linux/wait_site.h"
 #include "capture/posix/launch.h"
 #include "os/clock.h"
 
@@ -26,6 +27,7 @@ struct sampler {
     struct source source;
     struct stop_operations operations;
     struct target target;
+    struct wait_site_reader wait_sites;
     struct launch *launch; // the source's, with no pid if nothing was launched
     VECTOR(struct hold) holds;
     struct reaper *reaper; // NULL until a thread other than a main one is held
