@@ -203,7 +203,7 @@ static hst_status filter_by_names(struct selection *selection, struct profile *p
         return hst_fail_memory(err);
 
     if (arguments->wakers_of)
-        status = input_choose_wakers(selection->path, profile, arguments->wakers_of, err);
+        status = input_choose_wakers(selection->path, profile, arguments, err);
     if (status == HST_OK)
         status = choose_frames(selection, profile, arguments, err);
     if (status != HST_OK)

@@ -43,6 +43,7 @@ struct input_arguments {
     // The waits under this function become their wakers, once the samples have been chosen and
     // before frames are.
     const char *wakers_of;
+    bool hides_kernel; // of the wakers
 };
 
 extern const struct option input_options[];

@@ -63,15 +63,27 @@ hst_status input_check_wakers(const char *name, const struct profile *profile, h
                     name);
 }
 
-hst_status input_choose_wakers(const char *name, struct profile *profile, const char *function,
-                               hst_error *err)
+static bool hide_kernel(struct profile *profile)
 {
+    bool *in_kernel = calloc(profile->functions.count, sizeof *in_kernel);
+    for (uint32_t i = 0; in_kernel && i < profile->functions.count; i++)
+        in_kernel[i] = profile_function_in_kernel(profile, i);
+    bool ok = in_kernel && filter_hide(profile, in_kernel);
+    free(in_kernel);
+    return ok;
+}
+
+hst_status input_choose_wakers(const char *name, struct profile *profile,
+                               const struct input_arguments *arguments, hst_error *err)
+{
+    const char *function = arguments->wakers_of;
     bool *chosen = calloc(profile->functions.count, sizeof *chosen);
     hst_status status = HST_OK;
     if (chosen && !match_functions(profile, function, chosen))
         status = hst_fail(err, HST_NOT_FOUND, "%s: no function matches \"%s\"; %s", name, function,
                           match_advice_for_function(profile, function).text);
-    else if (!chosen || !filter_focus(profile, chosen) || !wakers_replace_waits(profile))
+    else if (!chosen || !filter_focus(profile, chosen) || !wakers_replace_waits(profile) ||
+             (arguments->hides_kernel && !hide_kernel(profile)))
         status = hst_fail_memory(err);
     free(chosen);
     return status;

@@ -145,6 +145,9 @@ static void add_heading(struct report *report)
         report_remark(report, MINE_REMARK);
     else if (report->options->hides_interpreter && profile_has_scripts(profile))
         report_remark(report, MIXED_FRAMES_REMARK);
+    if (report->options->hides_kernel && report->whole && !report->options->hides_libraries &&
+        !report_is_by_task(report->options->by))
+        report_remark(report, "The kernel's frames are left out; --frames all shows them");
 }
 
 static void add_json_heading(struct report *report)

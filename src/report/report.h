@@ -32,6 +32,7 @@ struct report_options {
     bool json;
     bool hides_interpreter; // the profile has been through FRAMES_MIXED
     bool hides_libraries;   // and this, through filter_mine
+    bool hides_kernel;      // and this has lost the kernel's frames
     uint64_t depth;         // levels of a tree; 0 for all
     size_t limit;           // rows of each table
     double min_percent;     // of a tree's entries

@@ -6,6 +6,7 @@
 #include "analyze/frames.h"
 #include "analyze/merge.h"
 #include "analyze/spans.h"
+#include "analyze/wakers.h"
 #include "formats/formats.h"
 #include "formats/page/page.h"
 #include "profile/file.h"
@@ -83,7 +84,8 @@ static inline void use_in_files(const struct profile *profile)
 static inline size_t count_rows(const struct profile *profile)
 {
     size_t count = profile->stacks.count + profile->locations.count + profile->functions.count +
-                   profile->modules.count + profile->runs.count + profile->spans.count;
+                   profile->modules.count + profile->runs.count + profile->spans.count +
+                   profile->wakeups.count;
     for (uint32_t i = 0; i < profile->series.count; i++)
         count += 1 + profile_series_view(profile, i).samples.count;
     return count;
@@ -115,6 +117,8 @@ static inline void use_profile(struct profile *profile)
             spans_drop_repeats(profile);
         profile_keep_only_series(profile, (uint32_t)profile->series.count - 1);
         use_in_reports(profile);
+        if (profile->wakeups.count && wakers_replace_waits(profile))
+            use_in_reports(profile);
     }
     profile_free(profile);
 }

@@ -22,13 +22,16 @@ MAGIC = b"\x89HST\r\n\x1a\n"
 HEADER = MAGIC + struct.pack("<I", 1)
 HEADER_WITH_REQUIRED_CHUNKS = MAGIC + struct.pack("<I", 2)
 (STRINGS, INFO, RUNS, PROCESSES, THREADS, MODULES, MAPPINGS, FUNCTIONS, FRAMES, STACKS, SAMPLES,
- END, RENAMED_FRAMES, SERIES, SERIES_SAMPLES, FREES, RESIDENT) = range(1, 18)
+ END, RENAMED_FRAMES, SERIES, SERIES_SAMPLES, FREES, RESIDENT, WAKEUPS) = range(1, 19)
 SPANS, SPAN_LOSSES = 21, 22
 ENDED, OPEN, MARK, PAUSE = range(4)
 REQUIRED = 2**31
 MAX_ROWS = 65536
 MASK = 2**64 - 1
 NEXT_FRAME, OTHER_FRAME = 8, 9
+BLOCKED, READY, BLOCKED_OR_WOKEN = 1, 2, 3
+BY_THREAD, BY_TIMER, BY_INTERRUPT, BY_KERNEL_THREAD, BY_OTHER_PROCESS = range(5)
+WAKEUP_FIELDS = "thread time_ns length_ns waker waker_thread waker_stack".split()
 
 # "$" marks a string, and "#" one that is stored as its plain number.
 FIELDS = {
@@ -139,6 +142,7 @@ class Profile:
         self.frames = [{"module": 0, "is_call": 0, "link_addr": 0, "function_addr": 0,
                         "locations": [(0, "", 0)]}]
         self.stacks, self.samples = [], []
+        self.wait_kinds, self.wakeups = {}, []  # the first is by the number of a sample
         self.series, self.default_series = [], 0  # the default one's samples are self.samples
         self.frees, self.resident = [], []  # these two are only read
         self.spans, self.span_losses = [], []
@@ -219,6 +223,16 @@ class Profile:
     def span(self, name, start_ms, end_ms, thread=None, kind=ENDED):
         thread = self.thread() if thread is None else thread
         self.spans.append((thread, kind, name, round(start_ms * 10**6), round(end_ms * 10**6)))
+
+    def wait(self, stack, weight, thread, kind, woken_by=None):
+        """`woken_by` is a kind of waker, its thread or 0, and its stack."""
+        self.wait_kinds[len(self.samples)] = kind
+        self.sample(stack, weight, thread, waiting=True)
+        if woken_by:
+            waker, waker_thread, waker_stack = woken_by
+            self.wakeups.append(dict(zip(WAKEUP_FIELDS, [
+                thread, self._clocks[thread], weight * self.info["period"] - 1000, waker,
+                waker_thread, self.stack(waker_stack)])))
 
     def names(self, node):
         """A stack as a tuple of bare names, root first."""
@@ -329,7 +343,7 @@ class _Writer(_Codec):
         columns[2] += [frame] * (choice == OTHER_FRAME)
         self.remember(callees, choice, frame)
 
-    def sample(self, sample, columns):
+    def sample(self, index, sample, columns):
         time_ns, weight, stack, thread, waiting = sample
         step = self.profile.info["period"]
         columns[0][:] = [step, 1]
@@ -337,6 +351,8 @@ class _Writer(_Codec):
         columns[2].append((weight - 1) & MASK)
         columns[3].append(fold(time_ns - self.thread_times[thread] - weight * step))
         columns[4].append(self.reference(STACKS, stack))
+        if waiting and self.profile.wait_kinds:
+            columns[5].append(self.profile.wait_kinds.get(index, 0))
         self.thread_times[thread] = time_ns
 
     def series_chunks(self):
@@ -364,6 +380,13 @@ class _Writer(_Codec):
         if self.profile.span_losses:
             yield chunk(SPAN_LOSSES, len(self.profile.span_losses), [self.profile.span_losses])
 
+    def wakeup_chunks(self):
+        for first in range(0, len(self.profile.wakeups), MAX_ROWS):
+            rows = self.profile.wakeups[first:first + MAX_ROWS]
+            columns = [[row[name] for row in rows] for name in WAKEUP_FIELDS]
+            columns[1] = differences(columns[1])
+            yield chunk(WAKEUPS, len(rows), columns)
+
     def encode(self):
         body = []
         for kind, table in self.profile.tables().items():
@@ -371,7 +394,7 @@ class _Writer(_Codec):
                 rows, columns = table[first:first + MAX_ROWS], [[] for _ in range(16)]
                 for index, row in enumerate(rows, first):
                     if kind == SAMPLES:
-                        self.sample(row, columns)
+                        self.sample(index, row, columns)
                     elif kind == STACKS:
                         self.stack(index, *row, columns)
                     elif kind == FRAMES:
@@ -381,6 +404,7 @@ class _Writer(_Codec):
                 body.append(chunk(kind, len(rows), columns))
         body += self.series_chunks()
         body += self.span_chunks()
+        body += self.wakeup_chunks()
         texts = [text.encode(errors="surrogateescape") + b"\0" for text in self.strings][2:]
         parts = [texts[first:first + MAX_ROWS] for first in range(0, len(texts), MAX_ROWS)]
         strings = [chunk(STRINGS, len(part), [b"".join(part)]) for part in parts]
@@ -447,6 +471,8 @@ class _Reader(_Codec):
             elapsed_ns = (weight * step + unfold(columns[3].number())) * unit
             time_ns = self.thread_times[thread] = (self.thread_times[thread] + elapsed_ns) & MASK
             stack = self.reference(STACKS, columns[4].number())
+            if waiting:
+                self.profile.wait_kinds[len(self.profile.samples)] = columns[5].number()
             self.profile.samples.append((time_ns, weight, stack, thread, waiting))
 
     def series(self, rows, columns):
@@ -492,6 +518,13 @@ class _Reader(_Codec):
             end_ns = start_ns + length_ns
             self.profile.spans.append((thread, kind, self.texts[name], start_ns, end_ns))
 
+    def wakeups(self, rows, columns):
+        time_ns = 0
+        for _ in range(rows):
+            row = {name: column.number() for name, column in zip(WAKEUP_FIELDS, columns)}
+            row["time_ns"] = time_ns = time_ns + unfold(row["time_ns"])
+            self.profile.wakeups.append(row)
+
     def decode(self, data):
         for _, kind, rows, stored in chunks(data):
             columns = [Column(column) for column in stored] + [Column()] * 16
@@ -507,6 +540,8 @@ class _Reader(_Codec):
                 self.series(rows, columns)
             elif kind == SERIES_SAMPLES:
                 self.series_samples(rows, columns)
+            elif kind == WAKEUPS:
+                self.wakeups(rows, columns)
             elif kind == FREES:
                 self.frees(rows, columns)
             elif kind == RESIDENT:

@@ -11,6 +11,7 @@ from support.profile_file import Profile
 from support.spans import served
 from support.scripted import SOURCE, application
 from support.vectors import read_vectors, vector_profile
+from support.woken import with_wakers
 
 DEPTH = 20_000
 FOLDED = {
@@ -133,6 +134,7 @@ def main(folder):
     (folder / "heap.pprof").write_bytes(pprof.with_values(
         ["alloc_objects/count", "alloc_space/bytes"], {"load": (2, 3000), "index": (6, 1000)}))
     timed_profile().save(folder / "timed.hst")
+    with_wakers().save(folder / "wakers.hst")
     (folder / "app.py").write_text(SOURCE)
     application(folder).save(folder / "script.hst")
     build_profile().save(folder / "build.hst")

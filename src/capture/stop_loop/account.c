@@ -31,6 +31,15 @@ void stop_account_read_clock(struct stop_account *account, uint64_t cpu_ns)
     account->cpu_ns = cpu_ns;
 }
 
+// A clock that jumps when the thread gets a processor shows that it was ready while it stayed.
+void stop_account_read_ready_clock(struct stop_account *account, uint64_t ready_ns, uint64_t now_ns)
+{
+    uint64_t since_stay_ns = now_ns - account->stayed_ns;
+    if (now_ns >= account->stayed_ns && ready_ns > account->stayed_ready_ns + since_stay_ns)
+        account->stayed_ready_ns = ready_ns - since_stay_ns;
+    account->ready_ns = ready_ns;
+}
+
 void stop_account_take_over(struct stop_account *account, uint64_t uncounted_ns)
 {
     if (uncounted_ns > account->charged_cpu_ns)

@@ -41,6 +41,8 @@ struct stop_account {
 struct stop_account stop_account_open(uint32_t pid, uint32_t tid, uint64_t cpu_ns,
                                       uint64_t born_ns);
 void stop_account_read_clock(struct stop_account *account, uint64_t cpu_ns);
+void stop_account_read_ready_clock(struct stop_account *account, uint64_t ready_ns,
+                                   uint64_t now_ns);
 
 // For a new account: what the thread did more than `uncounted_ns` ago has been counted elsewhere.
 void stop_account_take_over(struct stop_account *account, uint64_t uncounted_ns);

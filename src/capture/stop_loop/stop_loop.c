@@ -183,8 +183,9 @@ static bool inspect(struct stop_loop *loop, struct loop_thread *thread, uint64_t
     stop_account_read_clock(&thread->account, status.cpu_ns);
     stop_account_discount_lag(&thread->account, now_ns);
     if (loop->ledger.knows_ready_time)
-        thread->account.ready_ns =
-            ready_time_update(&thread->ready_time, &loop->options, &status, now_ns);
+        stop_account_read_ready_clock(
+            &thread->account,
+            ready_time_update(&thread->ready_time, &loop->options, &status, now_ns), now_ns);
     return true;
 }
 

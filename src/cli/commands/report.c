@@ -29,8 +29,7 @@ static const struct option options[] = {
       "show who calls it, and whom it calls" },
     { 0, "wakers", "FUNCTION", OPTION_TEXT, FIELD(report.wakers),
       "show the stacks that ended its waits, by how long those were" },
-    { 0, "sort", "self|total", OPTION_CHOICE, FIELD(sort),
-      "the order of rows (default: self; total for --wakers)" },
+    { 0, "sort", "self|total", OPTION_CHOICE, FIELD(sort), "the order of rows (default: self)" },
     { 'n', "limit", "N", OPTION_COUNT, FIELD(limit),
       "at most this many rows; 0 for all (default: 30 in a table)" },
     { 0, "depth", "N", OPTION_COUNT, FIELD(report.depth),
@@ -105,6 +104,9 @@ static int run(int argc, char **argv)
     report->by = parse_by(arguments.by);
     report->sort_by_total =
         arguments.sort ? strcmp(arguments.sort, "total") == 0 : report->wakers != NULL;
+    // All wakers share most of their functions, so a table of those would say little.
+    report->inverted |= report->wakers && !report->json && !report->tree && !report->callers &&
+                        !arguments.sort && !report_is_by_task(report->by);
     report->tree |= report->depth > 0;
     report->limit = row_limit(&arguments);
     report->style = style_for(stdout, report->full_names);
@@ -120,6 +122,9 @@ static int run(int argc, char **argv)
     arguments.input.wakers_of = report->wakers;
     report->hides_interpreter = input_frames(&arguments.input) == FRAMES_MIXED;
     report->hides_libraries = arguments.input.mine;
+    report->hides_kernel =
+        report->wakers && !report->callers && input_frames(&arguments.input) == FRAMES_MIXED;
+    arguments.input.hides_kernel = report->hides_kernel;
     struct profile *profile = input_open_operand(&operands, &arguments.input);
     if (!profile)
         return EXIT_ERROR;

@@ -16,5 +16,6 @@ import "./svg.test";
 import "./time.test";
 import "./tracks.test";
 import "./views.test";
+import "./waits.test";
 
 after(closeBrowser);

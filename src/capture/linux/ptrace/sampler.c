@@ -19,6 +19,11 @@ enum { FEW_HOLDS = 8 };
 // A new thread that has waited this long for its first turn spends real time where it was born.
 #define STARVED_NS (20 * NS_PER_MS)
 
+// A sleeper that is woken shows no other change until it gets a processor, so its state is read
+// again, ever more rarely.
+#define FIRST_STATE_CHECK_NS (10 * NS_PER_MS)
+#define SLOWEST_STATE_CHECK_NS (250 * NS_PER_MS)
+
 #define FIRST_REST_NS NS_PER_MS
 #define MAX_REST_NS (50 * NS_PER_MS)
 
@@ -28,13 +33,28 @@ static bool shows_a_move(const struct ptrace_thread *thread)
            wait_mark_has_changed(&thread->mark, thread->tid, &thread->process->layout);
 }
 
+static bool is_state_check_due(const struct target *target, struct ptrace_thread *thread)
+{
+    if (!target->options->wall || !target->features.has_schedule)
+        return false;
+    uint64_t now_ns = os_now_ns();
+    if (!thread->is_at_rest)
+        thread->state_check_interval_ns = FIRST_STATE_CHECK_NS;
+    else if (thread->state != THREAD_BLOCKED || now_ns < thread->next_state_check_ns)
+        return false;
+    else if (thread->state_check_interval_ns < SLOWEST_STATE_CHECK_NS)
+        thread->state_check_interval_ns += thread->state_check_interval_ns / 2;
+    thread->next_state_check_ns = now_ns + thread->state_check_interval_ns;
+    return true;
+}
+
 static bool inspect(void *system, struct stop_thread *entry, struct thread_status *status)
 {
     struct target *target = &((struct sampler *)system)->target;
     struct ptrace_thread *thread = entry->handle;
     if (thread->gone || !target_read_schedule(target, thread))
         return false;
-    if (!thread->is_at_rest) {
+    if (is_state_check_due(target, thread) || !thread->is_at_rest) {
         struct proc_stat stat;
         if (!target_read_stat(target, thread, &stat))
             return false;

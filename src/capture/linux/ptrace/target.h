@@ -45,6 +45,8 @@ struct ptrace_thread {
     uint64_t registers_hash; // at its latest stop; these three only without scheduler statistics
     uint64_t rest_ns;
     uint64_t rest_until_ns;
+    uint64_t next_state_check_ns;
+    uint64_t state_check_interval_ns;
     uint64_t moves;        // stands in for `schedule.runs` where the system does not count those
     struct wait_mark mark; // only where a blocked thread must be stopped for its stack
 };

@@ -1,0 +1,36 @@
+"""What --wall costs a program that only switches, beside the first release, which saw no wake-ups."""
+
+import os
+import statistics
+import tempfile
+from pathlib import Path
+
+from figures import HOTSTACK, ROOT, Command, compare, measure, show
+
+ROUNDS = 9
+
+
+def main() -> None:
+    if os.geteuid() != 0:
+        print("The bpf source needs root.")
+        return
+    version = (ROOT / "tests/releases/releases.txt").read_text().split()[0]
+    release = ROOT / "build/releases" / version / "build/hotstack"
+    if not release.exists():
+        measure([ROOT / "tests/releases/run", "--collect-only"])
+    options = ["record", "--quiet", "--source", "bpf", "--wall"]
+    prefixes: list[Command] = [[], [HOTSTACK, *options], [release, *options]]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        measure(["cc", "-O2", "-pthread", f"-I{ROOT}/tests/programs", "-o", "relay",
+                 ROOT / "bench/programs/relay.c"], folder)
+        rounds = [[float(measure([*prefix, "./relay"], folder).stdout) for prefix in prefixes]
+                  for _ in range(ROUNDS)]
+    alone_us, ours_us, release_us = (statistics.median(column) for column in zip(*rounds))
+    show("a round trip between two threads, with no profiler", alone_us, "us")
+    compare("what --wall adds to it, with wake-ups", ours_us - alone_us, version,
+            release_us - alone_us, "us", at_most=1.1)
+
+
+if __name__ == "__main__":
+    main()
