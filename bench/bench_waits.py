@@ -1,4 +1,5 @@
-"""What --wall costs a program that only switches, beside the first release, which saw no wake-ups."""
+"""What --wall costs a program that only switches, beside the first release, which saw no
+wake-ups."""
 
 import os
 import statistics
@@ -24,10 +25,11 @@ def main() -> None:
         folder = Path(name)
         measure(["cc", "-O2", "-pthread", f"-I{ROOT}/tests/programs", "-o", "relay",
                  ROOT / "bench/programs/relay.c"], folder)
-        rounds = [[float(measure([*prefix, "./relay"], folder).stdout) for prefix in prefixes]
+        rounds = [[float(measure([*prefix, "./relay", "cpu"], folder).stdout)
+                   for prefix in prefixes]
                   for _ in range(ROUNDS)]
     alone_us, ours_us, release_us = (statistics.median(column) for column in zip(*rounds))
-    show("a round trip between two threads, with no profiler", alone_us, "us")
+    show("CPU time of a round trip between two threads", alone_us, "us")
     compare("what --wall adds to it, with wake-ups", ours_us - alone_us, version,
             release_us - alone_us, "us", at_most=1.1)
 

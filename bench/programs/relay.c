@@ -1,5 +1,5 @@
-// relay: two threads on one CPU wake each other in turn. Prints the microseconds of a round trip in
-// the median stretch.
+// relay [cpu]: two threads on one CPU wake each other in turn. Prints the microseconds of a round
+// trip in the median stretch, by the clock or in CPU time.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
@@ -20,19 +20,20 @@ static void *answer(void *unused)
     return unused;
 }
 
-static double time_stretch(void)
+static double time_stretch(clockid_t clock)
 {
     eventfd_t value = 0;
-    double start = clock_seconds(CLOCK_MONOTONIC);
+    double start = clock_seconds(clock);
     for (int trip = 0; trip < TRIPS; trip++) {
         eventfd_write(ping_fd, 1);
         eventfd_read(pong_fd, &value);
     }
-    return (clock_seconds(CLOCK_MONOTONIC) - start) * 1e6 / TRIPS;
+    return (clock_seconds(clock) - start) * 1e6 / TRIPS;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    clockid_t clock = argc > 1 && argv[1][0] == 'c' ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC;
     cpu_set_t cpus = { 0 };
     CPU_SET(sched_getcpu(), &cpus);
     sched_setaffinity(0, sizeof cpus, &cpus);
@@ -44,7 +45,7 @@ int main(void)
 
     double sorted[STRETCHES];
     for (int done = 0; done < STRETCHES; done++) {
-        double time_us = time_stretch();
+        double time_us = time_stretch(clock);
         int place = done;
         for (; place > 0 && sorted[place - 1] > time_us; place--)
             sorted[place] = sorted[place - 1];

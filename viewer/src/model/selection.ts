@@ -58,7 +58,13 @@ function addByState(samples: Samples, first: number, end: number, into: Float64A
   for (let i = first; i < end; i++) into[waiting[i]][stack[i]] += weight[i];
 }
 
-function addWith(samples: Samples, first: number, end: number, activity: Activity, into: Float64Array): void {
+function addWith(
+  samples: Samples,
+  first: number,
+  end: number,
+  activity: Activity,
+  into: Float64Array,
+): void {
   const { stack, weight } = samples;
   for (let i = first; i < end; i++) {
     if (hasActivity(samples, i, activity)) into[stack[i]] += weight[i];
@@ -95,7 +101,8 @@ export function weighSelection(
     else if (waiting) addByState(samples, first + 1, last, sums);
     else addWhole(samples, first + 1, last, running);
   }
-  if (activity === "waiting" || isKindOfWait) return { main: waiting ?? running.fill(0), second: waiting };
+  if (activity === "waiting" || isKindOfWait)
+    return { main: waiting ?? running.fill(0), second: waiting };
   if (activity === "running" || !waiting) return { main: running, second: null };
   for (let stack = 0; stack < running.length; stack++) running[stack] += waiting[stack];
   return { main: running, second: waiting };

@@ -287,7 +287,8 @@ export class FlameChart implements View {
     const { profile, sampleAtCursor: sample } = this;
     const { visited } = this.waitBar;
     const ending = sample === NONE ? null : profile.wakeups.of(sample);
-    const wakeup = ending ?? (visited && profile.threads[visited.thread] === this.thread && visited);
+    const wakeup =
+      ending ?? (visited && profile.threads[visited.thread] === this.thread && visited);
     if (!wakeup) return;
     const { from, to } = this.range;
     const x = Math.round(((wakeup.time - from) / (to - from)) * painter.width);

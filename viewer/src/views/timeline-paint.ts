@@ -100,7 +100,8 @@ export function paintLoad(
     };
     const floors = load.running.map((amount) => amount * scale);
     if (hasWaiting) paintGraph(painter, waitingColour, part.waiting.map(topOf), area);
-    if (hasWaiting && part === load) paintGraph(painter, colours.ready, load.ready.map(topOf), area);
+    if (hasWaiting && part === load)
+      paintGraph(painter, colours.ready, load.ready.map(topOf), area);
     // What was just painted reaches down behind the running threads.
     if (hasWaiting && part !== load) paintGraph(painter, colours.running, floors, area);
     paintGraph(

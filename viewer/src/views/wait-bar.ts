@@ -95,7 +95,9 @@ export class WaitBar {
         window: null,
       }),
       threads:
-        threads.length === 0 || threads.includes(wakeup.thread) ? threads : [...threads, wakeup.thread],
+        threads.length === 0 || threads.includes(wakeup.thread)
+          ? threads
+          : [...threads, wakeup.thread],
       activity: "all",
       chartThread: wakeup.thread,
       func: node === undefined ? NONE : tree.func[node],
