@@ -22,6 +22,7 @@ struct fake_thread {
     uint64_t work_ns;
     uint64_t sleep_ns;
     bool unreadable;
+    unsigned rivals; // that share its processor while it works
 
     bool stopped;
     uint64_t echo_ns;
@@ -36,6 +37,7 @@ struct fake_thread {
     unsigned samples;
     uint64_t running[PLACE_COUNT];
     uint64_t waiting[PLACE_COUNT];
+    uint64_t by_wait_kind[WAIT_KIND_COUNT];
     uint64_t last_sample_ns;
     uint64_t longest_gap_ns;
 };
@@ -45,6 +47,7 @@ struct fake_system {
     bool can_peek;
     bool hides_states;
     bool stops_later;
+    enum ready_clock ready_clock;
     uint64_t cpu_step_ns;
     uint64_t copy_ns;         // how long a copy takes
     uint64_t max_lateness_ns; // of a tick
@@ -68,8 +71,9 @@ static uint64_t true_cpu_ns(const struct fake_system *fake, const struct fake_th
     uint64_t age_ns = fake->now_ns - START_NS;
     uint64_t cycle_ns = thread->work_ns + thread->sleep_ns;
     uint64_t part_ns = age_ns % cycle_ns;
-    return age_ns / cycle_ns * thread->work_ns +
-           (part_ns < thread->work_ns ? part_ns : thread->work_ns);
+    uint64_t runnable_ns = age_ns / cycle_ns * thread->work_ns +
+                           (part_ns < thread->work_ns ? part_ns : thread->work_ns);
+    return runnable_ns / (thread->rivals + 1);
 }
 
 static bool is_asleep(const struct fake_system *fake, const struct fake_thread *thread)
@@ -98,6 +102,7 @@ static bool fake_inspect(void *system, struct stop_thread *entry, struct thread_
     status->cpu_ns = true_cpu_ns(fake, thread) + thread->echo_ns;
     if (fake->cpu_step_ns)
         status->cpu_ns -= status->cpu_ns % fake->cpu_step_ns;
+    status->ready_ns = true_cpu_ns(fake, thread) * thread->rivals;
     if (!fake->hides_states)
         status->state = is_asleep(fake, thread) ? THREAD_BLOCKED : THREAD_RUNNING;
     return true;
@@ -161,6 +166,7 @@ static void take_sample(void *context, const struct event *event)
     else
         thread->last_place = (enum place)sample->snapshot.registers.pc;
     (sample->waiting ? thread->waiting : thread->running)[thread->last_place] += sample->weight;
+    thread->by_wait_kind[sample->wait_kind] += sample->waiting ? sample->weight : 0;
     if (fake->lap_ns)
         thread->weight_by_phase[event->time_ns % fake->lap_ns * PHASES / fake->lap_ns] +=
             sample->weight;
@@ -196,6 +202,7 @@ static void run(struct fake_system *fake)
         .wall = fake->wall,
         .stack_limit_bytes = 64,
         .cpu_step_ns = fake->cpu_step_ns,
+        .ready_clock = fake->ready_clock,
         .now_ns = fake_now,
     });
     assert_non_null(fake->loop);
@@ -405,6 +412,42 @@ static int free_system(void **state)
     return 0;
 }
 
+static void assert_ready_is_told(struct fake_system *fake, enum ready_clock clock)
+{
+    fake->wall = fake->can_peek = true;
+    fake->ready_clock = clock;
+    struct fake_thread *crowded = add_thread(fake, 40 * NS_PER_MS, 60 * NS_PER_MS);
+    struct fake_thread *alone = add_thread(fake, 700 * NS_PER_US, 600 * NS_PER_US);
+    crowded->rivals = 3;
+    run(fake);
+    assert_life_is_charged(fake, crowded);
+    assert_near(crowded->by_wait_kind[WAITING_READY], PERIODS * 3 / 10, PERIODS / 50);
+    assert_near(crowded->by_wait_kind[WAITING_BLOCKED], PERIODS * 6 / 10, PERIODS / 50);
+    assert_near(alone->by_wait_kind[WAITING_READY], 0, PERIODS / 50);
+}
+
+static void ready_time_comes_from_the_systems_clock(void **state)
+{
+    assert_ready_is_told(*state, READY_CLOCK_EXACT);
+}
+
+static void ready_time_is_estimated_from_states(void **state)
+{
+    assert_ready_is_told(*state, READY_CLOCK_FROM_STATES);
+}
+
+static void with_no_clock_nothing_is_called_ready(void **state)
+{
+    struct fake_system *fake = *state;
+    fake->wall = fake->can_peek = true;
+    struct fake_thread *crowded = add_thread(fake, 40 * NS_PER_MS, 60 * NS_PER_MS);
+    crowded->rivals = 3;
+    run(fake);
+    assert_int_equal(crowded->by_wait_kind[WAITING_READY], 0);
+    assert_int_equal(crowded->by_wait_kind[WAITING_BLOCKED], 0);
+    assert_near(crowded->by_wait_kind[WAITING_UNTOLD], PERIODS * 3 / 10, PERIODS / 30);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, new_system, free_system)
 
 int main(void)
@@ -421,6 +464,9 @@ int main(void)
         TEST(wall_adds_up_on_a_busy_machine),
         TEST(wall_ignores_the_echo_of_its_stops),
         TEST(wall_works_with_a_coarse_clock),
+        TEST(ready_time_comes_from_the_systems_clock),
+        TEST(ready_time_is_estimated_from_states),
+        TEST(with_no_clock_nothing_is_called_ready),
         TEST(unreadable_threads_resume_and_count),
         TEST(ticks_do_not_keep_step_with_a_loop),
     };

@@ -3,10 +3,13 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/syscall.h>
 
 #include <cmocka.h>
 
+#include "capture/linux/collector/counter.h"
 #include "capture/linux/collector/waits.h"
+#include "capture/linux/system_call_names.h"
 #include "os/clock.h"
 
 // No thread has this id, so no stack can be read from outside.
@@ -20,6 +23,7 @@ struct fixture {
     uint64_t latest;
     uint64_t lost;
     uint64_t weights[STACK_COUNT];
+    uint64_t by_kind[WAIT_KIND_COUNT];
 };
 
 static void add_up(void *context, const struct event *event)
@@ -34,6 +38,7 @@ static void add_up(void *context, const struct event *event)
     if (!event->sample.same_stack)
         f->latest = event->sample.snapshot.registers.pc;
     f->weights[f->latest] += event->sample.weight;
+    f->by_kind[event->sample.wait_kind] += event->sample.weight;
 }
 
 static int set_up(void **state)
@@ -223,6 +228,55 @@ static void a_long_preemption_waits_for_a_running_sample(void **state)
     assert_int_equal(f->weights[NO_STACK], 0);
 }
 
+static void a_wakeup_turns_blocked_into_ready_at_the_same_stack(void **state)
+{
+    struct fixture *f = *state;
+    struct ended_wait ended;
+    waits_expect_wakeups(f->waits);
+    block(f, FIRST);
+    assert_true(waits_wake(f->waits, f->now_ns + 10 * NS_PER_MS, TID, &ended));
+    assert_int_equal(ended.began_ns, f->now_ns);
+    waits_switch_in(f->waits, f->now_ns += 40 * NS_PER_MS, TID);
+    assert_int_equal(f->by_kind[WAITING_BLOCKED], 10);
+    assert_int_equal(f->by_kind[WAITING_READY], 30);
+    assert_int_equal(f->weights[FIRST], 40);
+
+    block(f, NO_STACK);
+    assert_false(waits_wake(f->waits, f->now_ns + 10 * NS_PER_MS, TID, &ended));
+}
+
+static void seen_waits_of_one_group_share_by_their_lengths(void **state)
+{
+    struct fixture *f = *state;
+    for (uint64_t turn = 0; turn < 400000; turn++) {
+        uint64_t stack = turn % 2 ? FIRST : SECOND;
+        wait_for(f, stack == FIRST ? 60 : 20, hash_u64(turn) % 25 == 0 ? stack : NO_STACK);
+    }
+    assert_in_range(100 * f->weights[FIRST] / (f->weights[FIRST] + f->weights[SECOND]), 73, 76);
+}
+
+static void assert_named(enum arch arch, uint64_t number, const char *name)
+{
+    struct bytes found = system_call_name(arch, number);
+    assert_int_equal(found.size, strlen(name));
+    assert_true(!found.size || memcmp(found.data, name, found.size) == 0);
+}
+
+static void system_calls_have_their_names(void **state)
+{
+    (void)state;
+    assert_named(HOST_ARCH, SYS_read, "read");
+    assert_named(HOST_ARCH, SYS_futex, "futex");
+    assert_named(HOST_ARCH, SYS_sendmmsg, "sendmmsg");
+    assert_named(ARCH_ARM64, 22, "epoll_pwait");
+    assert_named(ARCH_ARM64, 260, "wait4");
+    assert_named(ARCH_ARM64, 250, "");
+    assert_named(ARCH_X86_64, 426, "io_uring_enter");
+    assert_named(ARCH_X86_64, 400, "");
+    assert_named(ARCH_X86_64, UINT64_MAX, "");
+    assert_named(ARCH_X86, 3, "");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -239,6 +293,9 @@ int main(void)
         TEST(a_wait_across_lost_switches_is_lost_from_there),
         TEST(lost_exits_take_nothing_from_a_wait_that_is_seen_to_end),
         TEST(a_long_preemption_waits_for_a_running_sample),
+        TEST(a_wakeup_turns_blocked_into_ready_at_the_same_stack),
+        TEST(seen_waits_of_one_group_share_by_their_lengths),
+        cmocka_unit_test(system_calls_have_their_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

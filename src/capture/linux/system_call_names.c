@@ -1,4 +1,5 @@
-// Each list has a word for each number, in order, with a space after it. "-" is an unused number.
+// Each list has a word for each number, in order, with a space after it. "-" is a number that is
+// unused, or whose call is left out.
 #include "capture/linux/system_call_names.h"
 
 #include <string.h>
@@ -40,7 +41,7 @@ static const char on_x86_64[] =
     "timerfd_settime timerfd_gettime accept4 signalfd4 eventfd2 epoll_create1 dup3 pipe2 "
     "inotify_init1 preadv pwritev rt_tgsigqueueinfo perf_event_open recvmmsg fanotify_init "
     "fanotify_mark prlimit64 name_to_handle_at open_by_handle_at clock_adjtime syncfs sendmmsg "
-    "setns getcpu process_vm_readv process_vm_writev kcmp finit_module sched_setattr "
+    "setns getcpu process_vm_readv - kcmp finit_module sched_setattr "
     "sched_getattr renameat2 seccomp getrandom memfd_create kexec_file_load bpf execveat "
     "userfaultfd membarrier mlock2 copy_file_range preadv2 pwritev2 pkey_mprotect pkey_alloc "
     "pkey_free statx io_pgetevents rseq ";
@@ -75,7 +76,7 @@ static const char on_arm64[] =
     "remap_file_pages mbind get_mempolicy set_mempolicy migrate_pages move_pages "
     "rt_tgsigqueueinfo perf_event_open accept4 recvmmsg - - - - - - - - - - - - - - - - wait4 "
     "prlimit64 fanotify_init fanotify_mark name_to_handle_at open_by_handle_at clock_adjtime "
-    "syncfs setns sendmmsg process_vm_readv process_vm_writev kcmp finit_module sched_setattr "
+    "syncfs setns sendmmsg process_vm_readv - kcmp finit_module sched_setattr "
     "sched_getattr renameat2 seccomp getrandom memfd_create bpf execveat userfaultfd membarrier "
     "mlock2 copy_file_range preadv2 pwritev2 pkey_mprotect pkey_alloc pkey_free statx "
     "io_pgetevents rseq kexec_file_load ";
