@@ -2,7 +2,6 @@
 wake-ups."""
 
 import os
-import statistics
 import tempfile
 from pathlib import Path
 
@@ -28,7 +27,8 @@ def main() -> None:
         rounds = [[float(measure([*prefix, "./relay", "cpu"], folder).stdout)
                    for prefix in prefixes]
                   for _ in range(ROUNDS)]
-    alone_us, ours_us, release_us = (statistics.median(column) for column in zip(*rounds))
+    # Other work on the same core can double a whole round, which is far more than the difference.
+    alone_us, ours_us, release_us = (min(column) for column in zip(*rounds))
     show("CPU time of a round trip between two threads", alone_us, "us")
     compare("what --wall adds to it, with wake-ups", ours_us - alone_us, version,
             release_us - alone_us, "us", at_most=1.1)

@@ -135,9 +135,10 @@ static void add_heading(struct report *report)
     add_amount(report);
     if (profile->runs.count > 1)
         buffer_printf(out, ", %s runs", figure_count(profile->runs.count).text);
-    if (report->totals.processes > 1)
+    bool has_real_tasks = !report->options->wakers; // a timer has a process of its own there
+    if (has_real_tasks && report->totals.processes > 1)
         buffer_printf(out, ", %s processes", figure_count(report->totals.processes).text);
-    if (report->totals.threads > report->totals.processes)
+    if (has_real_tasks && report->totals.threads > report->totals.processes)
         buffer_printf(out, ", %s threads", figure_count(report->totals.threads).text);
     buffer_add_byte(out, '\n');
     add_blind_spots(report);

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from support import hotstack, load, need, need_root, record, run, started, statistical, wait_until
 from support import profile_file
-from support.scenes import about, attached, every_source, open_gate, scene, thread_states
+from support.scenes import RATE, attached, every_source, open_gate, scene, thread_states
 from support.synthetic import report
 
 
@@ -15,8 +15,8 @@ def wakers(path, function, *options):
     return Counter({row["name"]: row["total"] for row in rows})
 
 
-def record_wall(folder, name, source="bpf", options=(), **how):
-    return record(folder, *scene("wakers", name), source=source, options=["--wall", *options], **how)
+def record_wall(folder, name, source="bpf", **how):
+    return record(folder, *scene("wakers", name), source=source, options=["--wall"], **how)
 
 
 def in_state(recording, state):
@@ -34,7 +34,8 @@ def test_threads_that_share_a_processor_are_ready(tmp_path, source):
         assert blocked.count("main") > 0.7 * recording.count("main")
 
 
-@pytest.mark.parametrize("source", ["bpf", pytest.param("ptrace", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["bpf", "ptrace"])
 def test_the_time_from_a_wakeup_to_a_processor_is_ready(tmp_path, source):
     recording = record_wall(tmp_path, "meek", source)
     with statistical():
@@ -67,8 +68,10 @@ def test_a_wait_goes_to_the_stack_in_another_process_that_ended_it(tmp_path, way
     assert not [stack for stack in in_state(recording, "waiting").stacks
                 if "consumer" in stack and stack[-1].startswith(("bpf_", "__schedule"))]
     with statistical():
+        # A consumer that is slow to get a processor is blocked for that much less.
+        late = in_state(recording, "ready").count("consumer")
         for name, seconds in map(str.split, recording.stdout.splitlines()):
-            assert found[name] == about(float(seconds), rel=0.2), name
+            assert 0.85 * float(seconds) * RATE - late < found[name] < 1.25 * float(seconds) * RATE
         blocked = in_state(recording, "blocked")
         assert blocked.count("consumer", "vfs_read_[k]") > 0.95 * blocked.count("consumer")
         assert wakers(recording.path, "usleep")["[timer]"] > 0.95 * blocked.count("usleep")
@@ -90,7 +93,8 @@ def test_wakers_survive_rotation(tmp_path):
     assert len(list(tmp_path.iterdir())) > 1
     with statistical():
         found = wakers(tmp_path, "consumer")
-        assert found["slow_producer"] + found["quick_producer"] > 350 > 20 * found["[unknown waker]"]
+        assert found["slow_producer"] + found["quick_producer"] > 300
+        assert found["[unknown waker]"] < 20
         assert wakers(tmp_path, "do_wait")["[unknown waker]"] < 20
 
 

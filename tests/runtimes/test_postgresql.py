@@ -33,7 +33,8 @@ def test_a_lock_wait_is_ended_by_a_commit(folder, tmp_path, monkeypatch):
     programs, data = conda_prefix("postgresql", "postgresql=17") / "bin", folder / "data"
     address = ["-h", "127.0.0.1", "-p", str(free_port())]
     client = [*address, "-U", "tester", "postgres"]
-    run(*AS_NOBODY, programs / "initdb", "--no-sync", "--no-locale", "-U", "tester", data, cwd=folder)
+    run(*AS_NOBODY, programs / "initdb", "--no-sync", "--no-locale", "-U", "tester", data,
+        cwd=folder)
     with started(*AS_NOBODY, programs / "postgres", "-D", data, *address, "-k", "", "-F",
                  cwd=folder) as server:
         wait_until(lambda: run(programs / "pg_isready", *address, status=None).returncode == 0,

@@ -64,7 +64,7 @@ export class WaitBar {
     ];
   }
 
-  /** Leaf first. A thread's kernel frames would push its own out of sight, so they are in the tip. */
+  /** Leaf first. A thread's kernel frames would hide its own, so only the tooltip has them. */
   private describeStack({ stack, waker }: Wakeup, tree: CallTree): Child {
     const { functions } = this.context.analysis;
     const all = pathOf(tree, tree.nodeOfStack[stack]).map((node) => functions[tree.func[node]]);
@@ -73,7 +73,7 @@ export class WaitBar {
     return titled(span("muted waker-stack", text), all.map(({ label }) => label).join("\n"));
   }
 
-  /** A wake-up is too brief to be sampled, so this chooses the last call that it shares with a sample. */
+  /** A wake-up is too brief to be sampled, so this selects the last call that a sample shares. */
   private goTo(wakeup: Wakeup, thread: Thread): void {
     const { store, analysis } = this.context;
     const { samples } = this.profile;

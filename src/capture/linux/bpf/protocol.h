@@ -104,7 +104,7 @@ enum record_kind {
     RECORD_LEFT_STACK,   // the copy of one of those
     RECORD_CHAIN,        // a piece of the script frames of a later record
     RECORD_SWITCH_OUT,
-    RECORD_SWITCH_IN,
+    RECORD_SWITCH_IN, // its pid may be 0
     RECORD_WAKEUP,    // its ids are the waker's, or 0 if that is not of the target
     RECORD_EXIT,      // of a process's last thread
     RECORD_ARGUMENTS, // of a program that has just been loaded

@@ -41,6 +41,12 @@ static __always_inline struct wait_state *add_wait_state(__u64 task, struct wait
     return bpf_map_lookup_elem(&wait_states, &task);
 }
 
+// At its last switch, since any process may get its address next.
+static __always_inline void forget_task(__u64 task)
+{
+    bpf_map_delete_elem(&wait_states, &task);
+}
+
 static __always_inline bool ring_is_crowded(void)
 {
     return ring_backlog() > 2 * settings.wake_bytes;
@@ -94,8 +100,8 @@ static __always_inline bool take_leaving(const __u64 *arguments, struct request 
     __u32 task_state = int_field(task, TASK_STATE);
     bool is_preempted = arguments[0] || task_state == TASK_RUNNING;
     request->head.flags = is_preempted ? RECORD_PREEMPTED : 0;
-    if (task_state == TASK_DEAD) { // any process may get its address next
-        bpf_map_delete_elem(&wait_states, &task);
+    if (task_state == TASK_DEAD) {
+        forget_task(task);
         return false;
     }
     struct wait_state *state = bpf_map_lookup_elem(&wait_states, &task);
@@ -112,11 +118,8 @@ static __always_inline bool take_leaving(const __u64 *arguments, struct request 
     return state->has_stack;
 }
 
-static __always_inline void add_ready_time(__u64 task, struct record_head *head)
+static __always_inline void add_ready_time(struct wait_state *state, struct record_head *head)
 {
-    struct wait_state *state = bpf_map_lookup_elem(&wait_states, &task);
-    if (!state)
-        return;
     if (state->woken_ns) {
         __u64 units = head->time_ns > state->woken_ns
                           ? (head->time_ns - state->woken_ns) / READY_TIME_UNIT_NS
@@ -135,35 +138,55 @@ static __always_inline void send_switch_heads(struct sampler_memory *shared,
         shared->lost_switch_ns = heads->time_ns;
 }
 
-static __always_inline int take_switch(const __u64 *arguments, const bool with_chain)
+// Sends the switch in, if `coming` is the target's, in one record with `out`, which may be NULL.
+// Gives 0. It has a frame of its own, since Linux 6.1 counts a caller's whole frame towards the
+// limit on a program's stack, which the copy of a chain only just meets.
+GLOBAL int send_bare_switch(const struct record_head *out, __u64 coming)
 {
     struct sampler_memory *shared = shared_memory();
     if (!shared)
         return 0;
-    struct record_head heads[2] = { { .kind = RECORD_SWITCH_OUT }, { .kind = RECORD_SWITCH_IN } };
-    struct record_head *out = &heads[0];
+    struct record_head heads[2] = { [1].kind = RECORD_SWITCH_IN };
     struct record_head *in = &heads[1];
-    bool owes_out = identify(shared, arguments[1], out);
-    if (owes_out) {
-        if (!with_chain && has_recipe(shared, out->pid))
-            bpf_tail_call((void *)arguments, &switch_successor, 0);
-        out->time_ns = bpf_ktime_get_ns();
-        struct request request = { .head = *out };
-        owes_out = !take_leaving(arguments, &request, with_chain);
-        out->flags = request.head.flags & RECORD_PREEMPTED;
+    if (out) {
+        heads[0] = *out;
+        heads[0].flags &= RECORD_PREEMPTED;
     }
-    if (!identify(shared, arguments[2], in)) {
-        if (owes_out)
-            send_switch_heads(shared, out, 1);
+    struct wait_state *state = bpf_map_lookup_elem(&wait_states, &coming);
+    if (!state && !identify(shared, coming, in)) {
+        if (out)
+            send_switch_heads(shared, heads, 1);
         return 0;
     }
-    in->time_ns = owes_out ? out->time_ns : bpf_ktime_get_ns();
-    add_ready_time(arguments[2], in);
-    out->flags |= RECORD_HAS_SWITCH_IN;
-    if (owes_out)
+    in->time_ns = out ? out->time_ns : bpf_ktime_get_ns();
+    if (state) {
+        in->tid = state->tid;
+        add_ready_time(state, in);
+    }
+    heads[0].flags |= RECORD_HAS_SWITCH_IN;
+    if (out)
         send_switch_heads(shared, heads, 2);
     else
         send_switch_heads(shared, in, 1);
+    return 0;
+}
+
+static __always_inline int take_switch(const __u64 *arguments, const bool with_chain)
+{
+    struct sampler_memory *shared = shared_memory();
+    struct request out = { .head.kind = RECORD_SWITCH_OUT };
+    if (shared && identify_current(shared, &out.head)) {
+        if (!with_chain && has_recipe(shared, out.head.pid))
+            bpf_tail_call((void *)arguments, &switch_successor, 0);
+        out.head.time_ns = bpf_ktime_get_ns();
+        if (!take_leaving(arguments, &out, with_chain)) {
+            send_bare_switch(&out.head, arguments[2]);
+            return 0;
+        }
+    } else if (settings.in_pid_namespace && int_field(arguments[1], TASK_STATE) == TASK_DEAD) {
+        forget_task(arguments[1]); // it may have lost its ids already
+    }
+    send_bare_switch(NULL, arguments[2]);
     return 0;
 }
 
