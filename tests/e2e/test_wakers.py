@@ -4,8 +4,10 @@ import subprocess
 from collections import Counter
 
 import pytest
-from support import hotstack, load, need, need_root, record, run, started, statistical, wait_until
-from support import profile_file
+from support import (
+    ROOT, compile_text, hotstack, load, need, need_root, profile_file, record, run, started,
+    statistical, wait_until,
+)
 from support.scenes import RATE, attached, every_source, open_gate, scene, thread_states
 from support.synthetic import report
 
@@ -144,3 +146,34 @@ def test_waits_in_a_perf_data_file(tmp_path):
     with statistical():
         assert blocked.count("main") > 2500  # of 0.1 ms
         assert ready.count("spinner") > 6000 > 50 * blocked.count("spinner")
+
+
+PAUSED_WAKER = r"""
+#include <sys/wait.h>
+#include <unistd.h>
+#include "hotstack_marks.h"
+int ends[2];
+__attribute__((noinline)) void shown(void) { usleep(100000); (void)!write(ends[1], "x", 1); }
+__attribute__((noinline)) void unseen(void) { usleep(100001); (void)!write(ends[1], "y", 1); }
+__attribute__((noinline)) void consumer(void) { for (char c; read(ends[0], &c, 1) == 1;); }
+int main(void)
+{
+    (void)!pipe(ends);
+    if (fork() == 0)
+        return close(ends[1]), consumer(), 0;
+    shown();
+    hst_sampling_pause();
+    unseen();
+    close(ends[1]);
+    return wait(NULL) < 0;
+}
+"""
+
+
+@pytest.mark.slow
+def test_a_waker_that_has_paused_sampling_leaves_no_stack(tmp_path):
+    program = compile_text(PAUSED_WAKER, tmp_path, f"-I{ROOT}/include")
+    found = wakers(record(tmp_path, program, source="bpf", options=["--wall"]).path, "consumer")
+    assert not found["unseen"]
+    with statistical():
+        assert min(found["shown"], found["[unknown waker]"]) > 50

@@ -215,7 +215,10 @@ static void pass_sample(struct marks *marks, struct marked_process *process, str
     // A wait is told of late, so its time is no measure of how far the source has come.
     if (may_have_new_pauses(marks, process))
         catch_up(marks, event.time_ns > marks->handled_ns ? event.time_ns : marks->handled_ns);
-    pauses_pass_sample(&process->pauses, event, marks->period_ns);
+    if (event.kind == EVENT_SAMPLE)
+        pauses_pass_sample(&process->pauses, event, marks->period_ns);
+    else if (!pauses_include(&process->pauses, event.time_ns)) // a paused waker stays unknown
+        marks->output.sink.emit(marks->output.sink.context, &event);
 }
 
 static void follow_tasks(struct marks *marks, const struct event *event)
@@ -257,6 +260,7 @@ static void pass_on(void *context, const struct event *event)
     size_t marked_count = marks->processes.list.count;
     switch (event->kind) {
     case EVENT_SAMPLE:
+    case EVENT_WAKEUP:
         process = marked_count ? processes_find(&marks->processes, event->pid) : NULL;
         break;
     case EVENT_PROCESS_START:

@@ -70,6 +70,12 @@ static size_t find_pause(const struct pauses *pauses, uint64_t time_ns)
     return low;
 }
 
+bool pauses_include(const struct pauses *pauses, uint64_t time_ns)
+{
+    size_t index = find_pause(pauses, time_ns);
+    return index < pauses->history.count && pauses->history.items[index].start_ns <= time_ns;
+}
+
 // Of `count` periods, of which the first ends at `time_ns`: how many share that one's state.
 static uint64_t count_alike(const struct pauses *pauses, uint64_t time_ns, uint64_t count,
                             uint64_t period_ns, bool *is_paused)

@@ -22,6 +22,7 @@ struct pauses {
 // A change that is older than the last one is ignored.
 void pauses_change(struct pauses *pauses, bool is_paused, uint64_t time_ns);
 bool pauses_are_open(const struct pauses *pauses);
+bool pauses_include(const struct pauses *pauses, uint64_t time_ns);
 void pauses_emit_open(const struct pauses *pauses, uint64_t time_ns);
 
 // Emits the parts of a sample that lie outside them. `period_ns` is 0 if weights are not time.

@@ -84,6 +84,8 @@ static const char *find_conflict(const struct report_options *report)
                "use --focus";
     if (report->callers && report->per_thread)
         return "--callers does not keep threads apart; choose one with --thread";
+    if (report->by == BY_SPAN && report->wakers)
+        return "--by span does not list wakers; for the waits inside one span, use --span NAME";
     if (report->by == BY_SPAN && (is_tree || report->callers || report->per_thread))
         return "--by span is a table of its own; for the functions of one span, use --span NAME";
     if ((is_tree || report->callers) && report_is_by_task(report->by))
