@@ -37,6 +37,18 @@ def with_bpf(folder: Path) -> Outcome:
     return Outcome(outcome.steps, count_samples(outcome.steps[1].stdout), 0)
 
 
+def bare_timer(folder: Path) -> Outcome:
+    step = measure(["perf", "record", "--quiet", "--no-buildid", "--event", "cpu-clock", "--freq",
+                    str(RATE_HZ), "--", *WORKLOAD], folder)
+    samples = measure(["perf", "script", "--fields", "tid"], folder).stdout.split()
+    return Outcome([step], len(samples), 0)
+
+
+def bare_stops(folder: Path) -> Outcome:
+    step = measure(["./bare_stops", *WORKLOAD], folder)
+    return Outcome([step], int(step.stdout.split()[-1]), 0)
+
+
 def py_spy(folder: Path) -> Outcome:
     """It can exit with 1 after a good recording, if its child has been reaped already."""
     program = conda_prefix("py-spy", "py-spy") / "bin/py-spy"
@@ -52,13 +64,15 @@ def compare_in_python(folder: Path) -> None:
         "ordinary user": (as_ordinary_user, 0.15, None)}
     if os.geteuid() == 0:
         ours["bpf source"] = (with_bpf, 0.07, 0.05)
-    contestants = {name: entry[0] for name, entry in ours.items()} | {"py-spy": py_spy}
+    floors = {"floor, a timer that copies nothing": bare_timer,
+              "floor, a stop that reads nothing": bare_stops}
+    contestants = {name: entry[0] for name, entry in ours.items()} | floors | {"py-spy": py_spy}
     pauses_us: dict[str, list[float]] = {name: [] for name in contestants}
     cpus_us: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(ROUNDS):
         for name, contestant in contestants.items():
             outcome = contestant(folder)
-            held_s, own_cpu_s = outcome.printed
+            held_s, own_cpu_s = outcome.printed[:2]
             pauses_us[name].append(held_s * 1e6 / outcome.samples)
             cpus_us[name].append((outcome.cpu_s - own_cpu_s) * 1e6 / outcome.samples)
     for name, (_, pause_aim, cpu_aim) in ours.items():
@@ -66,6 +80,9 @@ def compare_in_python(folder: Path) -> None:
                                     ("profiler CPU for a sample", cpus_us, cpu_aim)]:
             compare(f"{figure}: {name}", statistics.median(values[name]), "py-spy",
                     statistics.median(values["py-spy"]), "us", at_most=aim)
+    for name in floors:
+        compare(f"pause in Python: {name}", statistics.median(pauses_us[name]), "py-spy",
+                statistics.median(pauses_us["py-spy"]), "us")
 
 
 def compare_native_start(folder: Path) -> None:
@@ -84,6 +101,7 @@ def main() -> None:
         folder.chmod(0o777)
         shutil.copy(HOTSTACK, folder)
         shutil.copy(ROOT / "bench/programs/pauses.py", folder)
+        measure(["gcc", "-O2", ROOT / "bench/programs/bare_stops.c", "-o", "bare_stops"], folder)
         compare_in_python(folder)
         compare_native_start(folder)
 

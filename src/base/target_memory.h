@@ -35,10 +35,21 @@ struct held_memory *target_memory_hold(const struct target_memory *memory);
 struct held_memory *held_memory_retain(struct held_memory *held);
 void held_memory_release(struct held_memory *held);
 
+struct memory_piece {
+    uint64_t start_addr;
+    void *bytes;
+};
+
+enum { MAX_MEMORY_PIECES = 64 };
+
 // What a source supplies.
 struct target_memory_type {
     size_t (*read)(union memory_handle handle, uint64_t start_addr, void *bytes, size_t size);
     bool reads_all_or_nothing; // so a read that fails is tried again, a page at a time
+
+    // Reads pieces of one size with one call, and gives how many of the first it read. May be NULL.
+    size_t (*read_pieces)(union memory_handle handle, const struct memory_piece *pieces,
+                          size_t count, size_t size);
 
     // Makes a `lasting` memory with a handle of its own, for the `close` of its type. May be NULL.
     bool (*duplicate)(union memory_handle handle, struct target_memory *lasting);

@@ -21,6 +21,7 @@ struct proc_stat {
     bool kernel_thread;
     bool exiting;
     int exit_signal; // what its parent gets when it exits
+    int processor;   // where it last ran
     uint32_t parent_pid;
     uint32_t thread_count;
     uint64_t faults;           // minor and major; 0 if the system does not count them

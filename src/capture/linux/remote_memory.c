@@ -98,7 +98,24 @@ static size_t read_thread(union memory_handle handle, uint64_t start_addr, void 
     return remote_read(handle.id, start_addr, bytes, size);
 }
 
-static const struct target_memory_type thread_type = { .read = read_thread, .duplicate = identify };
+static size_t read_pieces(union memory_handle handle, const struct memory_piece *pieces,
+                          size_t count, size_t size)
+{
+    struct iovec local[MAX_MEMORY_PIECES];
+    struct iovec remote[MAX_MEMORY_PIECES];
+    for (size_t i = 0; i < count; i++) {
+        local[i] = (struct iovec){ pieces[i].bytes, size };
+        remote[i] = (struct iovec){ (void *)(uintptr_t)pieces[i].start_addr, size };
+    }
+    ssize_t length = process_vm_readv((pid_t)handle.id, local, count, remote, count, 0);
+    return length > 0 ? (size_t)length / size : 0;
+}
+
+static const struct target_memory_type thread_type = {
+    .read = read_thread,
+    .read_pieces = read_pieces,
+    .duplicate = identify,
+};
 
 struct target_memory remote_memory(uint32_t tid)
 {

@@ -2,6 +2,7 @@
 #include "capture/linux/ptrace/sampler.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,6 +24,8 @@ enum { FEW_HOLDS = 8 };
 // again, ever more rarely.
 #define FIRST_STATE_CHECK_NS (10 * NS_PER_MS)
 #define SLOWEST_STATE_CHECK_NS (250 * NS_PER_MS)
+
+#define LONGEST_SPIN_NS (100 * NS_PER_US)
 
 #define FIRST_REST_NS NS_PER_MS
 #define MAX_REST_NS (50 * NS_PER_MS)
@@ -418,6 +421,16 @@ bool sampler_awaits_stop(const struct sampler *sampler)
     return newest_hold_ns(sampler) != 0;
 }
 
+// A thread that is running on another processor stops sooner than ours could sleep and wake again.
+static bool is_stop_imminent(const struct sampler *sampler, uint64_t now_ns)
+{
+    const struct hold *hold = sampler->holds.items;
+    if (sampler->holds.count != 1 || now_ns > hold->since_ns + LONGEST_SPIN_NS)
+        return false;
+    const struct stop_thread *entry = stop_loop_find(sampler->target.loop, hold->tid);
+    return entry && ((const struct ptrace_thread *)entry->handle)->processor != sched_getcpu();
+}
+
 bool sampler_serve_holds(struct sampler *sampler, uint64_t deadline_ns)
 {
     for (;;) {
@@ -428,7 +441,8 @@ bool sampler_serve_holds(struct sampler *sampler, uint64_t deadline_ns)
         uint64_t newest_ns = newest_hold_ns(sampler);
         if (newest_ns == 0 || now_ns >= deadline_ns)
             return true;
-        if (!hold_listener_wait(&sampler->listener, newest_ns, deadline_ns))
+        if (!is_stop_imminent(sampler, now_ns) &&
+            !hold_listener_wait(&sampler->listener, newest_ns, deadline_ns))
             return false;
     }
 }

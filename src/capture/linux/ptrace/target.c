@@ -190,6 +190,7 @@ bool target_read_stat(struct target *target, struct ptrace_thread *thread, struc
         return fail_to_read(target, thread);
     if (is_dead(stat))
         mark_gone(target, thread);
+    thread->processor = stat->processor;
     stat->program_key = thread->program_fd >= 0 ? proc_reread_program_key(thread->program_fd)
                                                 : program_key_of(target, thread->tid, stat);
     if (thread->gone || stat->exiting || stat->program_key == 0)

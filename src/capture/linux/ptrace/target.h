@@ -38,6 +38,7 @@ struct ptrace_thread {
     bool is_at_rest;         // `state` holds for as long as `schedule` does
     uint64_t sampled_cpu_ns; // its clock at its latest sample
     struct thread_pointer thread_pointer;
+    int processor;            // where it had run, when its "stat" was last read
     unsigned refusals;        // of attaches, in a row
     unsigned dropped_ticks;   // of perf events since its latest sample, if it is borrowed
     uint64_t expected_sleeps; // its count of sleeps, if it has had none lately but our stops
