@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-#define HST_VERSION "0.1.0"
+#define HST_VERSION "0.2.0"
 
 #if defined(__GNUC__) && !defined(_WIN32)
 #define HST_API __attribute__((visibility("default")))
