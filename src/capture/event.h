@@ -38,6 +38,7 @@ enum loss_cause {
     LOSS_UNKNOWN,
     LOSS_FULL_RING,    // the kernel's buffer of samples was not emptied in time
     LOSS_THROTTLED,    // the kernel held the timer back, at kernel.perf_event_max_sample_rate
+    LOSS_SKIPPED,      // the kernel left ticks out, though it had room for them
     LOSS_TASK_RECORDS, // records of mappings, forks or exits were lost, so names could be wrong
     LOSS_WAIT_RECORDS, // records of switches or exits were lost, so a wait's end is unknown
     LOSS_SLOW_NAMING,  // the recorder's queue was full, as when it reads large debug files

@@ -106,6 +106,8 @@ void advise_on_loss(const struct session_result *result, uint64_t walks, struct 
         [LOSS_FULL_RING] = explain_full_ring(result),
         [LOSS_THROTTLED] = ": the kernel throttled the timer, at "
                            "kernel.perf_event_max_sample_rate",
+        [LOSS_SKIPPED] = ": the kernel skipped them, though hotstack kept up. A lower --rate loses "
+                         "fewer",
         [LOSS_TASK_RECORDS] = ": the kernel dropped records of mappings, forks or exits, without "
                               "which they could have had wrong names",
         [LOSS_WAIT_RECORDS] = ": the kernel dropped the records that tell when some waits ended",

@@ -3,12 +3,11 @@
 
 #include "capture/marks/marks.h"
 #include "capture/memory/allocations.h"
+#include "capture/turn.h"
 #include "os/clock.h"
 #include "os/thread.h"
 #include "record/session_output.h"
 #include "record/source_choice.h"
-
-#define TICK_NS (50 * NS_PER_MS)
 
 // Asking for a tree of processes' CPU time has a cost, and only a killed recording needs it early.
 #define CPU_UPDATE_NS (1000 * NS_PER_MS)
@@ -19,8 +18,9 @@
 
 #define TRIM_NS (2 * NS_PER_SECOND) // between looks for files that the recorder has closed
 
-// A turn of the loop that takes this long has been held up, as by SIGSTOP or a crowded processor.
-#define STALL_NS (3 * TICK_NS)
+// A turn of the loop that overruns by this much has been held up, as by SIGSTOP or a crowded
+// processor.
+#define STALL_NS (100 * NS_PER_MS)
 
 #define NEVER UINT64_MAX
 
@@ -58,6 +58,7 @@ struct session {
     const hst_error *failure;
 
     struct run run;
+    uint64_t turn_ns;
     uint64_t origin_ns;
     uint64_t earlier_cpu_ns; // of finished runs
     uint64_t next_trim_ns;
@@ -90,8 +91,8 @@ static bool has_been_busy(const struct run *run)
 static void begin_turn(struct session *session, uint64_t now_ns)
 {
     struct run *run = &session->run;
-    if (run->turn.start_ns && now_ns - run->turn.start_ns > STALL_NS)
-        session->result->stalled_ns += now_ns - run->turn.start_ns - TICK_NS;
+    if (run->turn.start_ns && now_ns - run->turn.start_ns > session->turn_ns + STALL_NS)
+        session->result->stalled_ns += now_ns - run->turn.start_ns - session->turn_ns;
     run->last_turn = run->turn;
     run->turn = (struct turn){ now_ns, os_thread_cpu_ns() };
 }
@@ -180,7 +181,7 @@ static void keep_time(struct session *session, uint64_t now_ns)
         session->next_trim_ns = now_ns + TRIM_NS;
     }
 
-    bool cuts = now_ns >= session->next_cut_ns && now_ns + TICK_NS < run->deadline_ns;
+    bool cuts = now_ns >= session->next_cut_ns && now_ns + SHORTEST_TURN_NS < run->deadline_ns;
     update_totals(session, now_ns, cuts || now_ns >= run->next_cpu_update_ns);
     if (cuts) {
         run->source->type->emit_waits(run->source);
@@ -239,7 +240,7 @@ static hst_status sample_until_over(struct session *session, hst_error *err)
 
         uint64_t due_ns = earliest(run->deadline_ns, session->next_cut_ns);
         due_ns = earliest(due_ns, run->delayed ? run->start_ns : NEVER);
-        hst_status status = poll_source(run, earliest(TICK_NS, due_ns - now_ns), err);
+        hst_status status = poll_source(run, earliest(session->turn_ns, due_ns - now_ns), err);
         if (status == HST_OK)
             status = session_output_status(session->output, err);
         if (status == HST_OK && recorder_has_failed(session->recorder))
@@ -319,7 +320,7 @@ static void close_source(struct session *session, struct source *source)
 {
     while (session->capture.command && !source->state.command_exited &&
            session->request != SESSION_STOP) {
-        source->type->wait(source, TICK_NS);
+        source->type->wait(source, SHORTEST_TURN_NS);
         ask_caller(session, false);
     }
     session->result->command_exited = source->state.command_exited;
@@ -405,6 +406,7 @@ static hst_status prepare(struct session *session, hst_error *err)
     if (session->capture.rate_hz == 0)
         session->capture.rate_hz = DEFAULT_RATE_HZ;
 
+    session->turn_ns = options->is_live ? SHORTEST_TURN_NS : source_turn_ns(&session->capture);
     session->origin_ns = os_now_ns() + options->delay_ns;
     session->next_cut_ns = options->rotate_ns ? session->origin_ns + options->rotate_ns : NEVER;
     session->recorder = recorder_new(&(struct recorder_options){

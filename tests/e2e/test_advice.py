@@ -145,6 +145,30 @@ def test_a_lower_rate_is_no_remedy_for_a_stopped_profiler(tmp_path, mappings):
     assert "lower --rate" not in advice
 
 
+def test_ticks_that_the_kernel_skips_are_not_blamed_on_the_ring(tmp_path, spin):
+    """All these samples fit in a ring, so any loss is the kernel's own."""
+    need_source("perf")
+    advice = hotstack("record", "--source", "perf", "--rate", 50000, "--stack-size", "1k", spin,
+                      0.02, cwd=tmp_path).stderr
+    losses = [line for line in advice.splitlines() if "samples were lost" in line]
+    assert all("the kernel" in line for line in losses)
+
+
+def test_a_ring_that_ends_full_is_not_blamed_on_the_kernel(tmp_path):
+    need_source("perf")
+    program = compile_text(MAPPER, tmp_path)
+    with started(HOTSTACK, "record", "--source", "perf", "sh", "-c", f"{program} 0; mkdir ended",
+                 cwd=tmp_path, stderr=subprocess.PIPE) as recorder:
+        wait_until(lambda: samples_so_far(tmp_path / "profile.hst", "main"), "samples")
+        recorder.send_signal(signal.SIGSTOP)
+        for name in ("stopped", "resumed"):
+            (tmp_path / name).touch()
+        wait_until((tmp_path / "ended").exists, "the end of the work")
+        recorder.send_signal(signal.SIGCONT)
+        advice = recorder.communicate()[1]
+    assert "lost while hotstack was stopped" in advice
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("source", SOURCES)
 def test_with_few_descriptors_it_works_or_says_why_not(tmp_path, spin, source):

@@ -20,11 +20,13 @@ enum {
     DEFAULT_STACK_BYTES = (1 << 20) + STACK_PAGE_SIZE, // so that a full MiB and its red zone fit
     MOST_STACK_BYTES = 15 << 20,                       // a record must be under 16 MiB
     UNKNOWN_STACK_BYTES = 128 << 10,
-    LEAST_RING_BYTES = 8 << 20,
-    RING_BYTES_PER_CPU = 2 << 20,
+    LEAST_RING_BYTES = 4 << 20,
+    LEAST_BURSTY_RING_BYTES = 8 << 20, // switches and events keep to no rate
+    RING_BYTES_PER_CPU = 1 << 20,
+    RING_BYTES_PER_HZ = 400, // of each processor: 25 ms of samples of 16 KB
     MOST_RING_BYTES_FOR_CPUS = 128 << 20,
-    LEAST_STACKS_IN_RING = 7,
-    WAKE_AT_FRACTION = 4,
+    LEAST_STACKS_IN_RING = 3,
+    WAKE_AT_FRACTION = 3,
     CHANGES_RING_BYTES = 256 << 10,
     LEAST_CHANGES_RING_BYTES = 16 << 10,
     STATUS_SIGNAL_BASE = 128,
@@ -53,8 +55,8 @@ struct bpf {
 static void report_lost_samples(struct bpf *bpf)
 {
     uint64_t samples = __atomic_load_n(&bpf->sampler.memory->lost_samples, __ATOMIC_RELAXED);
-    collector_note_full_ring(&bpf->collector, bpf->collector.feeds.reached_ns,
-                             samples - bpf->lost_samples);
+    collector_note_lost_ticks(&bpf->collector, bpf->collector.feeds.reached_ns,
+                              samples - bpf->lost_samples, LOSS_FULL_RING);
     bpf->lost_samples = samples;
 }
 
@@ -257,6 +259,23 @@ static struct sampler_settings choose_settings(struct collector *collector)
     };
 }
 
+// A ring costs its memory for the whole recording, and 0.3 ms for each megabyte at the start.
+static size_t choose_ring_size(const struct collector *collector, size_t largest_record)
+{
+    size_t per_cpu = (size_t)collector->counter.rate_hz * RING_BYTES_PER_HZ;
+    if (per_cpu < RING_BYTES_PER_CPU)
+        per_cpu = RING_BYTES_PER_CPU;
+    const struct source_options *options = collector->options;
+    bool is_bursty = options->wall || options->event;
+    size_t size = is_bursty ? LEAST_BURSTY_RING_BYTES : LEAST_RING_BYTES;
+    if (is_bursty)
+        per_cpu *= 2;
+    while (size < LEAST_STACKS_IN_RING * largest_record ||
+           (size < collector->cpus.count * per_cpu && size < MOST_RING_BYTES_FOR_CPUS))
+        size *= 2;
+    return size;
+}
+
 static hst_status load_sampler(struct bpf *bpf, hst_error *err)
 {
     struct collector *collector = &bpf->collector;
@@ -265,10 +284,7 @@ static hst_status load_sampler(struct bpf *bpf, hst_error *err)
                                ? settings.stack_limit_bytes
                                : SIDE_STACK_BYTES;
     size_t largest_record = sizeof(struct stack_record) + largest_stack + MOST_SPARE_BYTES;
-    size_t size = LEAST_RING_BYTES;
-    while (size < LEAST_STACKS_IN_RING * largest_record ||
-           (size < collector->cpus.count * RING_BYTES_PER_CPU && size < MOST_RING_BYTES_FOR_CPUS))
-        size *= 2;
+    size_t size = choose_ring_size(collector, largest_record);
     settings.wake_bytes = size / WAKE_AT_FRACTION;
     hst_status status = sampler_load(&bpf->sampler, settings, size, collector->options->wall, err);
     if (status != HST_OK)

@@ -27,7 +27,8 @@ struct channel_ring {
     uint64_t head;
     uint64_t tail;
     uint64_t previewed;
-    uint64_t full_at; // a head at which the ring was full; 0 if there is none ahead
+    uint64_t full_at;  // a head at which the ring was full; 0 if there is none ahead
+    uint64_t tight_at; // the latest head at which the largest record might not have fitted; or 0
     struct perf_record record;
     struct bytes record_bytes;
     uint8_t wrapped[PERF_MAX_RECORD_SIZE]; // for a record that runs past the ring's end
@@ -61,6 +62,9 @@ static uint64_t peek(struct feed *feed)
     if (ring->channel->reports_filling && !ring->full_at &&
         ring->head - ring->tail > ring->size - NEARLY_FULL_BYTES)
         ring->full_at = ring->head;
+    // One record may have been taken since it was full.
+    if (ring->head - ring->tail + 2 * PERF_MAX_RECORD_SIZE + NEARLY_FULL_BYTES > ring->size)
+        ring->tight_at = ring->head;
     while (ring->tail != ring->head) {
         struct bytes bytes = ring->record_bytes = bytes_at(ring, ring->tail);
         if (perf_record_parse(&ring->channel->layout, bytes, &ring->record))
@@ -287,6 +291,16 @@ uint64_t channel_lost_count(const struct channel *channel)
     for (size_t i = 0; i < channel->events.count; i++)
         sum += read_lost_count(channel, channel->events.items[i].fd);
     return sum;
+}
+
+bool channel_may_have_ended_full(const struct channel *channel)
+{
+    for (size_t i = 0; i < channel->rings.count; i++) {
+        const struct channel_ring *ring = channel->rings.items[i];
+        if (ring->head && ring->tight_at == ring->head)
+            return true;
+    }
+    return false;
 }
 
 void channel_close_ended(struct channel *channel)

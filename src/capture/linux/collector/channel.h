@@ -69,10 +69,14 @@ void channel_preview(struct channel *channel, channel_handler *handle, void *con
 
 void channel_disable(const struct channel *channel);
 
-// The kernel's count of the records that found no room. It needs a `read_format` of
-// CHANNEL_READ_LOST, and is 0 before Linux 6.0.
+// The kernel's count of the records that found no room, and of ticks that it chose to skip. It
+// needs a `read_format` of CHANNEL_READ_LOST, and is 0 before Linux 6.0.
 enum { CHANNEL_READ_LOST = 1 << 4 };
 uint64_t channel_lost_count(const struct channel *channel);
+
+// Whether a ring was nearly full when its last record was written. It could then have lost more,
+// with no later record to say so.
+bool channel_may_have_ended_full(const struct channel *channel);
 
 // Closes each event whose thread has ended, with all that inherited it. Not for a muted channel.
 void channel_close_ended(struct channel *channel);

@@ -9,6 +9,7 @@
 
 #include "capture/linux/collector/processors.h"
 #include "capture/linux/command.h"
+#include "capture/turn.h"
 #include "os/clock.h"
 #include "os/limits.h"
 #include "os/linux/kernel_abi.h"
@@ -16,9 +17,8 @@
 // A process that someone else reaps counts as far as it was last seen, so we look often if that is
 // cheap.
 #define SHORTEST_METERING_INTERVAL_NS (100 * NS_PER_MS)
-#define METERING_COST_FRACTION 500
+#define METERING_NS_PER_TURN (100 * NS_PER_US)
 
-#define LONGEST_SLEEP_NS (50 * NS_PER_MS)
 #define SLEEP_WITH_PLANS_NS (10 * NS_PER_MS) // since samples may show that a stack plan must change
 #define SLEEP_IN_DOUBT_NS (1 * NS_PER_MS)    // when waiting longer would cost samples or names
 #define PROMPT_SLEEP_NS (4 * NS_PER_MS)      // while a virtual machine is running new code
@@ -29,6 +29,10 @@
 // opened before it is deleted, so the rest is shorter where the target is loading code.
 #define REST_AFTER_NEW_CODE_NS (1 * NS_PER_MS)
 #define REST_AFTER_CHANGE_NS (4 * NS_PER_MS)
+
+// A source that hears of every process is woken by others' changes too. At a low rate those would
+// be most of its cost, so while they are few it rests for a part of a turn.
+enum { FEW_CHANGES = 64, RESTS_PER_TURN = 4 };
 
 enum { LEAST_WAIT_STACK_BYTES = 256 << 10, SMALL_RING_BYTES = 64 << 10, SPARE_FILE_COUNT = 6 };
 
@@ -59,6 +63,11 @@ static void handle_change(void *context, size_t ring, const struct perf_record *
 {
     struct collector *collector = context;
     collector_note_throttling(collector, ring, record);
+    collector->change_count++;
+    collector->saw_own_change |= record->kind == PERF_KIND_LOST ||
+                                 targets_include(&collector->targets, record->pid) ||
+                                 (record->kind == PERF_KIND_FORK &&
+                                  targets_include(&collector->targets, record->parent.pid));
     if (collector->finder && record->kind == PERF_KIND_COMM && record->pid == record->tid &&
         record->pid && !targets_include(&collector->targets, record->pid))
         process_finder_note_renamed(collector->finder, record->pid);
@@ -82,7 +91,7 @@ hst_status collector_init(struct collector *collector, const struct source_type 
     collector->source.type = type;
     collector->options = options;
     collector->command_fd = -1;
-    collector->look_interval_ns = LONGEST_SLEEP_NS;
+    collector->turn_ns = collector->look_interval_ns = source_turn_ns(options);
     collector->meter.follow_children = options->follow_children;
     collector->targets.options = options;
     feed_set_init(&collector->feeds);
@@ -116,11 +125,12 @@ struct perf_event_attr collector_choose_timer(struct collector *collector,
     return attr;
 }
 
-void collector_note_full_ring(struct collector *collector, uint64_t time_ns, uint64_t tick_count)
+void collector_note_lost_ticks(struct collector *collector, uint64_t time_ns, uint64_t tick_count,
+                               enum loss_cause cause)
 {
     tick_count = handover_screen_loss(collector->handover, tick_count);
     targets_emit_lost(&collector->targets, time_ns, tick_drift_keep(&collector->drift, tick_count),
-                      LOSS_FULL_RING);
+                      cause);
 }
 
 hst_status collector_follow(struct collector *collector, const struct attach_steps *steps,
@@ -208,10 +218,20 @@ hst_status collector_begin(struct collector *collector, hst_error *err)
     return HST_OK;
 }
 
+static uint64_t rest_after_changes(const struct collector *collector)
+{
+    if (collector->targets.saw_new_code)
+        return REST_AFTER_NEW_CODE_NS;
+    bool may_linger = collector->turn_ns > SHORTEST_TURN_NS && !collector->saw_own_change &&
+                      collector->change_count < FEW_CHANGES && collector->targets.processes.count;
+    return may_linger ? collector->turn_ns / RESTS_PER_TURN : REST_AFTER_CHANGE_NS;
+}
+
 static void drain_and_look(struct collector *collector, uint64_t budget_ns)
 {
     struct targets *targets = &collector->targets;
-    targets->saw_record = targets->saw_new_code = false;
+    targets->saw_record = targets->saw_new_code = collector->saw_own_change = false;
+    collector->change_count = 0;
     feed_set_drain(&collector->feeds);
     uint64_t reached_ns = collector->feeds.reached_ns;
     collector->source.state.reached_ns = reached_ns;
@@ -219,8 +239,7 @@ static void drain_and_look(struct collector *collector, uint64_t budget_ns)
     handover_settle(collector->handover);
     waits_look(targets->waits, reached_ns, budget_ns);
     if (targets->saw_record && collector->changes.ring_size >= SMALL_RING_BYTES)
-        collector->quiet_until_ns =
-            reached_ns + (targets->saw_new_code ? REST_AFTER_NEW_CODE_NS : REST_AFTER_CHANGE_NS);
+        collector->quiet_until_ns = reached_ns + rest_after_changes(collector);
 }
 
 static void collector_drain(struct collector *collector)
@@ -341,7 +360,9 @@ hst_status collector_poll(struct source *source, uint64_t duration_ns, hst_error
         go_on = has_finished(collector) || sleep_until(collector, deadline_ns);
         go_on &= handover_sample(collector->handover);
         collector_drain(collector);
-        reap_command(collector);
+        if (!collector->feeds.other_was_quiet)
+            reap_command(collector);
+        collector->feeds.other_was_quiet = false;
         hst_status status = collector->finder ? follow_matches(collector, err) : HST_OK;
         if (status != HST_OK)
             return status;
@@ -373,9 +394,9 @@ uint64_t collector_cpu_time_ns(struct source *source)
         uint64_t began_ns = os_now_ns();
         meter_orphans(collector);
         collector->cpu_ns = cpu_meter_read(&collector->meter);
-        collector->next_metering_ns = began_ns +
-                                      (collector->finder ? 0 : SHORTEST_METERING_INTERVAL_NS) +
-                                      (os_now_ns() - began_ns) * METERING_COST_FRACTION;
+        collector->next_metering_ns =
+            began_ns + (collector->finder ? 0 : SHORTEST_METERING_INTERVAL_NS) +
+            (os_now_ns() - began_ns) * (collector->turn_ns / METERING_NS_PER_TURN);
     }
     return collector->cpu_ns;
 }

@@ -38,6 +38,9 @@ struct collector {
     uint64_t next_metering_ns;
     uint64_t quiet_until_ns;   // changes do not wake us before this
     uint64_t look_interval_ns; // the longest sleep
+    uint64_t turn_ns;
+    size_t change_count; // in the latest drain, of any process
+    bool saw_own_change; // one of those may be the target's
     bool stopped;
 };
 
@@ -50,8 +53,9 @@ hst_status collector_init(struct collector *collector, const struct source_type 
 struct perf_event_attr collector_choose_timer(struct collector *collector,
                                               enum longest_sweep longest);
 
-// Counts the ticks for which a ring had no room.
-void collector_note_full_ring(struct collector *collector, uint64_t time_ns, uint64_t tick_count);
+// Counts ticks that gave no sample.
+void collector_note_lost_ticks(struct collector *collector, uint64_t time_ns, uint64_t tick_count,
+                               enum loss_cause cause);
 
 // Has the kernel follow the target: the held command's process and thread, or the running ones.
 // Those that match a selector are followed later, by the same steps.

@@ -92,6 +92,7 @@ bool feed_set_sleep(struct feed_set *set, uint64_t duration_ns, bool heed_chatty
     struct timespec timeout = { .tv_sec = (time_t)(duration_ns / NS_PER_SECOND),
                                 .tv_nsec = (long)(duration_ns % NS_PER_SECOND) };
     int ready = ppoll(polls, count, &timeout, NULL);
+    set->other_was_quiet = ready >= 0 && other_fd >= 0 && !polls[count - 1].revents;
     if (ready < 0)
         return errno != EINTR;
     for (size_t i = 0; ready && i < set->feeds.count; i++) {

@@ -26,6 +26,7 @@ struct feed_set {
     VECTOR(struct pollfd) polls;
     uint64_t clock_offset_ns; // our clock less the kernel's, which differ in a time namespace
     uint64_t reached_ns;      // every record up to this time has been taken
+    bool other_was_quiet;     // when the latest sleep ended, its `other_fd` was not readable
 };
 
 void feed_set_init(struct feed_set *set);

@@ -10,7 +10,7 @@
 enum {
     ALL_QUEUES_BYTES = 64 << 20, // beyond its share, a ring is left to fill and count its losses
     LEAST_QUEUE_BYTES = 1 << 20,
-    WAKE_AT_BYTES = 256 << 10,
+    WAKE_AT_BYTES = 512 << 10,
 };
 
 struct queue {

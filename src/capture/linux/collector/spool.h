@@ -1,6 +1,7 @@
 // Empties a channel's rings on a thread of its own. An ordinary user on a machine with many
 // processors gets rings of a few samples, which fill while the sampling thread loads one library's
-// tables. In the spool a sample takes only the room of its live stack.
+// tables. So does any ring at a high rate. In the spool a sample takes only the room of its live
+// stack.
 #pragma once
 
 #include "capture/linux/collector/channel.h"

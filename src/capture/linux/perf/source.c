@@ -26,6 +26,9 @@ enum {
 
 #define SHORTEST_LOOK_INTERVAL_NS (1 * NS_PER_MS)
 
+// A thread that uses up its time slice may wait two of the scheduler's ticks for the next.
+#define LEAST_RING_NS_WITHOUT_SPOOL (8 * NS_PER_MS)
+
 struct perf {
     struct collector collector;
     struct channel samples;
@@ -89,7 +92,7 @@ static void handle_sample(void *context, size_t ring, const struct perf_record *
     } else if (record->kind == PERF_KIND_LOST || record->kind == PERF_KIND_LOST_SAMPLES) {
         if (record->kind == PERF_KIND_LOST)
             perf->lost_count += record->lost;
-        collector_note_full_ring(&perf->collector, record->time_ns, record->lost);
+        collector_note_lost_ticks(&perf->collector, record->time_ns, record->lost, LOSS_FULL_RING);
     } else {
         collector_note_throttling(&perf->collector, ring, record);
     }
@@ -280,8 +283,9 @@ static hst_status add_feeds(struct perf *perf, hst_error *err)
     struct feed_set *feeds = &perf->collector.feeds;
     if (!channel_add_feeds(&perf->switches, feeds))
         return hst_fail_memory(err);
-    size_t stack_size = perf->samples.attr.sample_stack_user;
-    if (perf->samples.ring_size >= LEAST_SAMPLES_WITHOUT_SPOOL * stack_size)
+    size_t sample_count = perf->samples.ring_size / perf->samples.attr.sample_stack_user;
+    uint64_t lasting_ns = sample_count * NS_PER_SECOND / perf->collector.counter.rate_hz;
+    if (sample_count >= LEAST_SAMPLES_WITHOUT_SPOOL && lasting_ns >= LEAST_RING_NS_WITHOUT_SPOOL)
         return channel_add_feeds(&perf->samples, feeds) ? HST_OK : hst_fail_memory(err);
     int number = spool_start(&perf->samples, feeds, &perf->spool);
     return number ? counter_fail(err, number, false) : HST_OK;
@@ -342,10 +346,13 @@ static void perf_stop(struct source *source)
     channel_disable(&perf->switches);
     collector_complete_stop(collector);
     // A ring tells of its losses only before a later record, and there may have been none.
+    // Linux 7.3 also skips ticks at a high rate, and tells of those in no record.
     uint64_t lost_count = channel_lost_count(&perf->samples);
+    enum loss_cause cause =
+        channel_may_have_ended_full(&perf->samples) ? LOSS_FULL_RING : LOSS_SKIPPED;
     if (lost_count > perf->lost_count)
-        collector_note_full_ring(collector, collector->feeds.reached_ns,
-                                 lost_count - perf->lost_count);
+        collector_note_lost_ticks(collector, collector->feeds.reached_ns,
+                                  lost_count - perf->lost_count, cause);
     // A command that runs on is then rid of our events.
     channel_close(&perf->samples);
     channel_close(&perf->switches);
