@@ -6,23 +6,12 @@
 
 #include "capture/linux/proc.h"
 
-enum { READ_STEP = 16384, MAX_MAPS_SIZE = 256 << 20 };
-
 bool maps_read(uint32_t pid, struct buffer *text)
 {
     text->size = 0;
-    int fd = proc_open(pid, 0, "maps");
-    if (fd < 0)
-        return false;
-    ssize_t length = 1;
-    while (length > 0 && text->size < MAX_MAPS_SIZE) {
-        uint8_t *room = buffer_reserve(text, READ_STEP);
-        length = room ? read(fd, room, READ_STEP) : -1;
-        text->size += length > 0 ? (size_t)length : 0;
-    }
-    close(fd);
+    bool is_whole = proc_read_long_text(pid, 0, "maps", text);
     buffer_string(text);
-    return length == 0 && text->size > 0 && !text->failed;
+    return is_whole && text->size > 0 && !text->failed;
 }
 
 // Reads a number and the character that must follow it.

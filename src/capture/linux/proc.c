@@ -19,7 +19,7 @@ enum {
     AUXILIARY_VECTOR_SIZE = 1024,
     MAX_IDS_TRIED = 1024,
     USUAL_STATUS_SIZE = 4096,
-    MAX_LIST_FILE_SIZE = 16 << 20,
+    MAX_LONG_TEXT_SIZE = 256 << 20,
     EXITING_FLAG = 0x00000004,       // PF_EXITING
     KERNEL_THREAD_FLAG = 0x00200000, // PF_KTHREAD
 };
@@ -88,15 +88,14 @@ bool proc_read_setting(const char *path, long *value)
     return end != text;
 }
 
-// For files that have no useful bound, such as a status that lists thousands of groups.
-static bool read_long_text(uint32_t pid, uint32_t tid, const char *name, struct buffer *text)
+bool proc_read_long_text(uint32_t pid, uint32_t tid, const char *name, struct buffer *text)
 {
-    enum { STEP = 4096 };
+    enum { STEP = 16384 };
     int fd = proc_open(pid, tid, name);
     if (fd < 0)
         return false;
     ssize_t length = 1;
-    while (length > 0 && text->size < MAX_LIST_FILE_SIZE) {
+    while (length > 0 && text->size < MAX_LONG_TEXT_SIZE) {
         uint8_t *room = buffer_reserve(text, STEP);
         length = room ? read(fd, room, STEP) : -1;
         text->size += length > 0 ? (size_t)length : 0;
@@ -200,8 +199,8 @@ bool proc_read_status(uint32_t tid, struct proc_status *status)
     if (strlen(text) < sizeof text - 1)
         return proc_parse_status(text, status);
     struct buffer file = { 0 };
-    bool done =
-        read_long_text(tid, 0, "status", &file) && proc_parse_status(buffer_string(&file), status);
+    bool done = proc_read_long_text(tid, 0, "status", &file) &&
+                proc_parse_status(buffer_string(&file), status);
     buffer_fini(&file);
     return done;
 }
@@ -367,7 +366,7 @@ static bool list_children_of_thread(uint32_t pid, uint32_t tid, id_list *ids)
 {
     struct buffer file = { 0 };
     bool done = true;
-    if (read_long_text(pid, tid, "children", &file)) {
+    if (proc_read_long_text(pid, tid, "children", &file)) {
         char *end;
         for (const char *next = buffer_string(&file); done; next = end) {
             uint32_t id = (uint32_t)strtoul(next, &end, 10);

@@ -83,6 +83,9 @@ enum arch proc_arch(uint32_t tid);
 // Fails with a message for the user unless `pid` is a live process, and not merely a thread.
 hst_status proc_check_process(uint32_t pid, hst_error *err);
 
+// Appends a file that has no useful bound, such as the maps, or a status with thousands of groups.
+bool proc_read_long_text(uint32_t pid, uint32_t tid, const char *name, struct buffer *text);
+
 // For a caller that reads one file often. Opens /proc/PID/task/TID/NAME, or with a `tid` of 0,
 // /proc/PID/NAME. -1 on failure, with errno.
 int proc_open(uint32_t pid, uint32_t tid, const char *name);
