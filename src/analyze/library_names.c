@@ -148,6 +148,9 @@ bool name_is_in_standard_package(const char *name, const char *file)
         return true;
     if (text_ends_with(file, ".go") || text_ends_with(file, ".s"))
         return is_standard_go(name);
+    // The JVM makes the classes of method handles itself, with a file such as "LambdaForm$MH".
+    if (text_starts_with(name, "java.lang.invoke."))
+        return true;
     return (text_ends_with(file, ".java") || text_ends_with(file, ".kt") ||
             text_ends_with(file, ".scala")) &&
            is_standard_java(name);

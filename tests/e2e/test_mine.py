@@ -59,6 +59,7 @@ LIBRARIES = [
     (GENERATED, "Builtin:ArraySort", ""),
     (GENERATED, "int java.lang.String.length()", ""),
     (GENERATED, "Ljdk/internal/misc/Unsafe;::park", ""),
+    (GENERATED, "java.lang.invoke.LambdaForm$MH.invoke", "java/lang/invoke/LambdaForm$MH"),
     (GENERATED, "g1_post_barrier_slow", ""),
 ]
 OWN = [
