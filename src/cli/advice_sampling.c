@@ -1,6 +1,8 @@
 // Stacks that were copied in part, and samples that were lost or never taken.
 #include "cli/advice_sampling.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/limits.h"
@@ -177,6 +179,14 @@ static void advise_on_more_samples(const struct session_options *options,
         buffer_printf(out, "That is too few samples to trust. Raise --rate, or %s.\n", longer);
 }
 
+static void advise_on_idle_target(const struct source_options *capture, struct buffer *out)
+{
+    buffer_add_string(out, "The target mostly waited. To see where, add --wall.");
+    if (capture->pid_count == 1)
+        buffer_printf(out, " If it hangs, run hotstack stacks -p %" PRIu32, capture->pids[0]);
+    buffer_add_byte(out, '\n');
+}
+
 void advise_on_few_samples(const struct session_options *options,
                            const struct session_result *result, uint64_t samples,
                            struct buffer *out)
@@ -199,7 +209,7 @@ void advise_on_few_samples(const struct session_options *options,
         buffer_printf(out, "The command exited with %d, perhaps before it did its work.\n",
                       result->exit_status);
     else if (mostly_waited && !info->wall && !info->event)
-        buffer_add_string(out, "The target mostly waited. To see where, add --wall.\n");
+        advise_on_idle_target(&options->capture, out);
     else if (!takes_every_event(info))
         advise_on_more_samples(options, result, out);
 }

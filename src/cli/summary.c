@@ -1,4 +1,5 @@
 // The summary that ends a recording.
+#include "analyze/wakers.h"
 #include "base/text.h"
 #include "cli/advice.h"
 #include "cli/command.h"
@@ -98,7 +99,18 @@ static void add_path_argument(const char *path, struct buffer *out)
     buffer_add_string(out, quote);
 }
 
-static void add_next_step(const char *path, const struct palette *palette, struct buffer *out)
+// The options of the report that adds most to the summary.
+static const char *next_view(const struct profile *profile, const struct profile_totals *totals)
+{
+    enum { FEW_PROCESSES = 2 }; // a program and the shell that starts it
+    size_t run_count = profile->runs.count ? profile->runs.count : 1;
+    if (profile_knows_wakers(profile))
+        return "--wakers FUNCTION";
+    return totals->processes > FEW_PROCESSES * run_count ? "--by process" : "--tree";
+}
+
+static void add_next_step(const char *path, const char *view, const struct palette *palette,
+                          struct buffer *out)
 {
     buffer_add_string(out, "\nSaved ");
     text_add_printable(out, path);
@@ -110,7 +122,7 @@ static void add_next_step(const char *path, const struct palette *palette, struc
     add_path_argument(path, out);
     buffer_printf(out, "%s  or  %shotstack report", palette->reset, palette->bold);
     add_path_argument(path, out);
-    buffer_printf(out, " --tree%s\n", palette->reset);
+    buffer_printf(out, " %s%s\n", view, palette->reset);
 }
 
 static void add_hottest(struct profile *profile, enum frame_choice frames, struct buffer *out)
@@ -149,7 +161,8 @@ void recording_summarize(const struct session_options *options, const struct rec
     summary_add_span_advice(&result->marks, &advice);
     if (advice.size)
         buffer_printf(&out, "\n%s%s%s", palette.yellow, buffer_string(&advice), palette.reset);
-    add_next_step(style->shown_path ? style->shown_path : buffer_string(&path), &palette, &out);
+    add_next_step(style->shown_path ? style->shown_path : buffer_string(&path),
+                  next_view(result->profile, &totals), &palette, &out);
 
     fputs(buffer_string(&out), stderr);
     buffer_fini(&out);

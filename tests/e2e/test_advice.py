@@ -43,6 +43,24 @@ def summary(folder, *words, prefix=(), **options):
     return run(*prefix, HOTSTACK, "record", *words, cwd=folder, **options).stderr
 
 
+def test_the_next_step_fits_the_recording(tmp_path, spin):
+    assert summary(tmp_path, spin, "0.02").endswith("hotstack report --tree\n")
+    build = f"{spin} 0.05; {spin} 0.05; {spin} 0.05; {spin} 0.05"
+    assert summary(tmp_path, "sh", "-c", build).endswith("hotstack report --by process\n")
+
+
+def test_recorded_wakers_are_pointed_out(tmp_path):
+    need_source("bpf")
+    advice = summary(tmp_path, "--wall", "--source", "bpf", "sleep", "0.1")
+    assert advice.endswith("hotstack report --wakers FUNCTION\n")
+
+
+def test_an_idle_process_is_pointed_to_stacks(tmp_path):
+    with started("sleep", "60") as target:
+        advice = summary(tmp_path, "-p", target.pid, "-d", "0.2")
+    assert f"add --wall. If it hangs, run hotstack stacks -p {target.pid}\n" in advice
+
+
 def test_root_is_not_told_to_be_root(tmp_path):
     need_root("the advice is to root")
     need_source("bpf")

@@ -172,7 +172,7 @@ def test_without_ptrace_a_sampler_is_used(tmp_path, monkeypatch, refused):
 @pytest.mark.parametrize("words, message", [
     ([], "one running target"), (["true"], "one running target"),
     (["-p", "1", "--name", "a"], "one running target"), (["-p", "x"], "process ids"),
-    (["-p", "2147483647"], "2147483647")])
+    (["-p", "2147483647"], "2147483647"), (["2147483647"], "write -p 2147483647")])
 def test_a_bad_target(words, message):
     assert message in hotstack("stacks", *words, status=2).stderr
 

@@ -94,6 +94,9 @@ static int run(int argc, char **argv)
     int status;
     if (!command_parse(&command_stacks, argc, argv, &arguments, &operands, &status))
         return status;
+    const char *word = operands.count == 1 ? operands.words[0] : "";
+    if (word[0] && word[strspn(word, "0123456789")] == 0)
+        return cli_error("for the process with that id, write -p %s", word);
     bool selects = target->names.count || target->cgroup;
     if (operands.count || (target->pids.count > 0) == selects)
         return cli_error(
