@@ -31,12 +31,13 @@ static const char conclusion[] =
     ".TP\n.B DEBUGINFOD_URLS\nServers to ask for the debug information of ELF files.\n"
     ".TP\n.B DEBUGINFOD_TIMEOUT\nSeconds to wait for a silent symbol server; 2 by default.\n"
     ".TP\n.B _NT_SYMBOL_PATH\nFolders and servers that hold PDB files.\n"
-    ".PP\nWithout those two, hotstack never uses the network.\n"
+    ".PP\nhotstack uses the network only for those servers, \\fB\\-\\-push\\fR and \\fBpull\\fR.\n"
     ".SH EXAMPLES\n"
     ".nf\n"
     "hotstack record \\-\\- make\n"
     "hotstack record \\-\\-wall \\-p 1234 \\-d 10\n"
     "hotstack report \\-\\-callers malloc\n"
+    "hotstack stacks \\-p 1234\n"
     "hotstack view\n"
     ".fi\n";
 
