@@ -43,6 +43,28 @@ void virtual_machine_add_gap(struct virtual_machine *machine)
     append(machine, (struct script_place){ .function = NO_INDEX });
 }
 
+void virtual_machine_cache_step(struct virtual_machine *machine, const struct walk *walk,
+                                const struct frame *frame, const struct frame_shape *shape,
+                                uint64_t until_ns)
+{
+    const struct script_stack *stack = machine->stack;
+    if (stack->frames.count == machine->first_added)
+        return;
+    struct frame_meaning meaning = {
+        .frames = stack->frames.items + machine->first_added,
+        .count = stack->frames.count - machine->first_added,
+        .from_ns = machine->time_ns,
+        .until_ns = until_ns,
+    };
+    step_cache_add(&machine->steps, walk, frame, shape, meaning);
+    machine->repeated_index = machine->frame_index + 1;
+}
+
+void virtual_machine_fini(struct virtual_machine *machine)
+{
+    step_cache_fini(&machine->steps);
+}
+
 static void clear_stack(struct script_stack *stack)
 {
     stack->frames.count = 0;
@@ -53,6 +75,8 @@ static void begin(struct stepper *stepper, const struct walk *walk)
 {
     struct virtual_machine *machine = (struct virtual_machine *)stepper;
     clear_stack(machine->stack);
+    machine->repeated_index = SIZE_MAX;
+    block_cache_reset(&machine->blocks, &walk->snapshot->memory);
     if (machine->type->begin)
         machine->type->begin(machine, walk);
 }
@@ -62,9 +86,21 @@ static bool step(struct stepper *stepper, const struct walk *walk, const struct 
 {
     struct virtual_machine *machine = (struct virtual_machine *)stepper;
     machine->frame_index = index;
+    machine->first_added = machine->stack->frames.count;
     machine->is_in_image = frame_has_table(frame);
     *caller = (struct frame){ .registers.arch = walk->arch };
     return machine->type->step(machine, walk, frame, caller, outcome);
+}
+
+// What a frame stands for can depend on its callee, so that must have been a cached kind too.
+static size_t repeat_steps(struct stepper *stepper, const struct walk *walk, struct frame *frame,
+                           size_t index, struct unwind_frame *callers, size_t capacity)
+{
+    struct virtual_machine *machine = (struct virtual_machine *)stepper;
+    if (index != machine->repeated_index)
+        return 0;
+    return step_cache_repeat(&machine->steps, walk, machine->time_ns, machine->stack, frame, index,
+                             callers, capacity);
 }
 
 struct stepper *virtual_machine_prepare(const struct runtime_instance *instance,
@@ -75,6 +111,7 @@ struct stepper *virtual_machine_prepare(const struct runtime_instance *instance,
     const struct runtime *runtime = instance->interpreter->runtime;
     machine->stepper.begin = begin;
     machine->stepper.step = step;
+    machine->stepper.repeat_steps = repeat_steps;
     machine->type = runtime->machine_type;
     machine->language = runtime->language;
     machine->names = names;

@@ -2,13 +2,15 @@
 // walk through its own code, and names each frame as it passes.
 #pragma once
 
-#include "runtimes/script_stack.h"
+#include "runtimes/block_cache.h"
+#include "runtimes/step_cache.h"
 #include "unwind/stepper.h"
 
 // The first member of each runtime's own struct. A process has one, with its addresses and caches.
 struct virtual_machine {
     struct stepper stepper; // its functions are set by `virtual_machine_prepare`
     const struct machine_type *type;
+    struct step_cache steps; // invalidated whenever code is found to have changed
 
     // For the walk in hand.
     enum language language;
@@ -17,9 +19,12 @@ struct virtual_machine {
     uint64_t time_ns; // of the sample, on the clock of `os_now_ns`
     uint64_t now_ns;  // as the walk starts, and so before anything that it reads
     size_t frame_index;
+    size_t first_added;    // of the script frames that this step has added
+    size_t repeated_index; // the frame from which cached steps may be repeated
     bool is_in_image;
     bool met_new_code; // a new function sets it too; the next samples are then read sooner
     bool failed;       // memory has run out
+    struct block_cache blocks;
 };
 
 struct machine_type {
@@ -48,6 +53,14 @@ uint32_t virtual_machine_stub(struct virtual_machine *machine, const char *name)
 void virtual_machine_add_frame(struct virtual_machine *machine, struct script_place place);
 // Says that frames may be missing outside the latest one.
 void virtual_machine_add_gap(struct virtual_machine *machine);
+
+// Says that the script frames of this step hold for any frame of the same shape and words, in the
+// samples up to `until_ns`. See `step_cache_add`.
+void virtual_machine_cache_step(struct virtual_machine *machine, const struct walk *walk,
+                                const struct frame *frame, const struct frame_shape *shape,
+                                uint64_t until_ns);
+
+void virtual_machine_fini(struct virtual_machine *machine); // for its type's `free`
 
 // For the recorder. Gives the stepper for one sample, whose walk then fills `stack`.
 struct stepper *virtual_machine_prepare(const struct runtime_instance *instance,

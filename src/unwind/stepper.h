@@ -19,6 +19,11 @@ struct stepper {
     // the sample walked again with all that the tables give.
     bool (*step)(struct stepper *stepper, const struct walk *walk, const struct frame *frame,
                  size_t index, struct frame *caller, enum outcome *outcome);
+
+    // Asked after each step, about its caller. Takes any number of further steps that need no
+    // thought: moves `frame`, adds each caller to `callers`, and gives their count.
+    size_t (*repeat_steps)(struct stepper *stepper, const struct walk *walk, struct frame *frame,
+                           size_t index, struct unwind_frame *callers, size_t capacity);
 };
 
 // `stepper` may be NULL.

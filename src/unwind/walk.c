@@ -277,6 +277,10 @@ static enum outcome walk_frames(const struct walk *walk, bool *fast_path, struct
     for (int switches = 0; add_frame(list, frame);) {
         if (!registers_has(&frame->registers, arch_stack_pointer(walk->arch)))
             return OUTCOME_NO_REGISTER;
+        if (walk->stepper)
+            list->count += walk->stepper->repeat_steps(walk->stepper, walk, frame, list->count - 1,
+                                                       list->frames + list->count,
+                                                       list->capacity - list->count);
         if (may_take_fast_path && walk->arch == ARCH_X86)
             *fast_path |= take_common_steps(walk, sizeof(uint32_t), frame, list);
         else if (may_take_fast_path)

@@ -11,10 +11,12 @@
 
 enum { MAX_KEPT_BYTES = 48 << 20, MAX_ENTRIES = 256 << 10 };
 
-static void update_sign(struct change_sign *sign, uint64_t value, uint64_t now_ns)
+static void update_sign(struct hotspot *vm, struct change_sign *sign, uint64_t value)
 {
-    if (sign->value != value)
-        *sign = (struct change_sign){ value, now_ns };
+    if (sign->value == value)
+        return;
+    *sign = (struct change_sign){ value, vm->machine.now_ns };
+    step_cache_invalidate(&vm->machine.steps);
 }
 
 // A class is unloaded only by a collection that starts after it last ran. False once the process
@@ -26,7 +28,7 @@ static bool read_class_sign(struct hotspot *vm)
     uint64_t collections =
         collector_addr ? layout_fetch(&vm->layout, &heap, collector_addr, COLLECTION_COUNT) : 0;
     if (!heap.failed)
-        update_sign(&vm->class_sign, collections, vm->machine.now_ns);
+        update_sign(vm, &vm->class_sign, collections);
     return !heap.failed;
 }
 
@@ -37,7 +39,7 @@ static void read_sweep_sign(struct hotspot *vm)
     struct heap heap = { vm->memory, .failed = !vm->sweep_count_addr };
     uint64_t passes = heap_uint(&heap, vm->sweep_count_addr, sizeof(uint32_t));
     if (!heap.failed)
-        update_sign(&vm->sweep_sign, passes, vm->machine.now_ns);
+        update_sign(vm, &vm->sweep_sign, passes);
 }
 
 // A code heap's own counts and lists change whenever a blob is made or freed.
@@ -54,7 +56,7 @@ void hotspot_read_signs(struct hotspot *vm)
                                          vm->layout.sizes[TYPE_CODE_HEAP]);
         code_state = hash_combine(code_state, hash_bytes(object, size));
     }
-    update_sign(&vm->code_sign, code_state, vm->machine.now_ns);
+    update_sign(vm, &vm->code_sign, code_state);
 }
 
 void hotspot_begin_walk(struct hotspot *vm)
@@ -81,6 +83,11 @@ bool hotspot_is_current(const struct hotspot *vm, const struct change_sign *sign
     return hotspot_is_alive(vm, sign, reading) || vm->machine.time_ns < reading.read_ns;
 }
 
+uint64_t hotspot_current_until(const struct change_sign *sign, struct reading reading)
+{
+    return reading.read_ns + (reading.sampled_ns >= sign->changed_ns ? LONGEST_TRUST_NS : 0) - 1;
+}
+
 void hotspot_note_reading(struct hotspot *vm, struct reading *reading, bool is_new)
 {
     reading->read_ns = vm->machine.now_ns;
@@ -89,8 +96,9 @@ void hotspot_note_reading(struct hotspot *vm, struct reading *reading, bool is_n
         hotspot_doubt(vm, reading, vm->class_sign.changed_ns);
 }
 
-void hotspot_doubt(const struct hotspot *vm, struct reading *reading, uint64_t until_ns)
+void hotspot_doubt(struct hotspot *vm, struct reading *reading, uint64_t until_ns)
 {
+    step_cache_invalidate(&vm->machine.steps);
     uint64_t now_ns = vm->machine.now_ns;
     uint64_t latest_ns = now_ns > QUICKEST_REPLACEMENT_NS ? now_ns - QUICKEST_REPLACEMENT_NS : 0;
     reading->doubted_until_ns = until_ns < latest_ns ? until_ns : latest_ns;
@@ -126,6 +134,7 @@ void hotspot_drop_caches(struct hotspot *vm)
     map_fini(&vm->sites_by_key);
     arena_fini(&vm->arena);
     vm->kept_bytes = 0;
+    step_cache_invalidate(&vm->machine.steps);
 }
 
 bool hotspot_has_ended(const struct hotspot *vm)

@@ -253,6 +253,8 @@ bool hotspot_reread_blob(struct hotspot *vm, struct blob *blob)
 {
     struct header header;
     blob->is_gone |= read_header(vm, blob->start_addr, &header) && !is_unchanged(&header, blob);
+    if (blob->is_gone)
+        step_cache_invalidate(&vm->machine.steps);
     hotspot_note_reading(vm, &blob->reading, false);
     return !blob->is_gone;
 }

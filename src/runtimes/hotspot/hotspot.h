@@ -97,6 +97,7 @@ struct java_site {
     bool is_java;    // so its caller must be such a site
     bool may_have_fixed_frame;
     bool is_between_records;
+    uint64_t safepoint_pc; // its address, if it is one in compiled code, and so has a fixed frame
     struct value frame_base; // of an interpreted frame
     struct caller_rule rule;
     uint32_t place_count;
@@ -164,10 +165,12 @@ bool hotspot_is_alive(const struct hotspot *vm, const struct change_sign *sign,
 // Whether reading it again could tell no more about the sample in hand.
 bool hotspot_is_current(const struct hotspot *vm, const struct change_sign *sign,
                         struct reading reading);
+// The latest sample for which that holds, unless the sign changes.
+uint64_t hotspot_current_until(const struct change_sign *sign, struct reading reading);
 // After a reading. `is_new` says that it found something that no earlier one had.
 void hotspot_note_reading(struct hotspot *vm, struct reading *reading, bool is_new);
 // What was read may have taken the place of something else, at some time before `until_ns`.
-void hotspot_doubt(const struct hotspot *vm, struct reading *reading, uint64_t until_ns);
+void hotspot_doubt(struct hotspot *vm, struct reading *reading, uint64_t until_ns);
 // After `hotspot_note_reading` of a new nmethod, which may be where a swept one was.
 void hotspot_doubt_if_swept(struct hotspot *vm, struct reading *reading);
 void *hotspot_keep(struct hotspot *vm, size_t size); // NULL when memory runs out

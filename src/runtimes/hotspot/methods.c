@@ -204,6 +204,21 @@ static void read_method(struct hotspot *vm, uint64_t method_addr, struct method 
     vector_fini(&code.lines);
 }
 
+// The methods of one stack tend to fall due at once, so they share their reads. A new name is never
+// read that way, since it must not be pieced together from two moments.
+static bool is_unchanged(struct hotspot *vm, uint64_t method_addr, const struct method *method)
+{
+    if (method->function == NO_INDEX)
+        return false;
+    struct method found = *method;
+    const struct target_memory *memory = vm->memory;
+    vm->memory = &vm->machine.blocks.memory;
+    read_method(vm, method_addr, &found);
+    vm->memory = memory;
+    return found.function == method->function && found.bytecode_addr == method->bytecode_addr &&
+           found.bytecode_size == method->bytecode_size && found.lines == method->lines;
+}
+
 const struct method *hotspot_find_method(struct hotspot *vm, uint64_t method_addr,
                                          const struct blob *user)
 {
@@ -222,7 +237,8 @@ const struct method *hotspot_find_method(struct hotspot *vm, uint64_t method_add
                            : hotspot_is_current(vm, &vm->class_sign, method->reading);
     if (is_new || !is_current) {
         uint32_t earlier_function = method->function;
-        read_method(vm, method_addr, method);
+        if (!is_unchanged(vm, method_addr, method))
+            read_method(vm, method_addr, method);
         hotspot_note_reading(vm, &method->reading, method->function != earlier_function);
     }
     bool is_doubted = !user && vm->machine.time_ns < method->reading.doubted_until_ns;

@@ -79,6 +79,7 @@ static void free_machine(struct virtual_machine *machine)
     hotspot_drop_caches(vm);
     vector_fini(&vm->codelets);
     buffer_fini(&vm->window);
+    virtual_machine_fini(machine);
     free(vm);
 }
 

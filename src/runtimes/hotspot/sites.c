@@ -74,6 +74,7 @@ static void describe_compiled(struct hotspot *vm, const struct blob *blob, uint6
     }
     if (is_call && hotspot_has_pc_desc(vm, blob, pc)) {
         site->calls_java = true;
+        site->safepoint_pc = pc;
         site->rule = hotspot_fixed_rule(vm->arch, blob->frame_size);
         name_methods(vm, blob, NULL, pc, site);
         return;

@@ -149,6 +149,42 @@ static bool find_bytecode_index(const struct step *step, const struct method *me
     return *index < method->bytecode_size || method->bytecode_size == 0;
 }
 
+// `method` is NULL for compiled code.
+static void cache_step(const struct step *step, const struct java_site *site,
+                       const struct method *method, const struct frame_shape *shape)
+{
+    struct hotspot *vm = step->vm;
+    uint64_t until_ns = hotspot_current_until(&vm->code_sign, vm->blobs.items[site->blob].reading);
+    if (method && hotspot_current_until(&vm->class_sign, method->reading) < until_ns)
+        until_ns = hotspot_current_until(&vm->class_sign, method->reading);
+    virtual_machine_cache_step(&vm->machine, step->walk, step->frame, shape, until_ns);
+}
+
+static void cache_interpreted_step(const struct step *step, const struct java_site *site,
+                                   const struct method *method)
+{
+    struct frame_shape shape = {
+        .has_saved_sp = true,
+        .return_offset = SLOT_RETURN * JVM_WORD,
+        .fp_offset = SLOT_CALLER_FP * JVM_WORD,
+        .sp_offset = SLOT_CALLER_SP * JVM_WORD,
+        .key_count = 2,
+        .keys = { { SLOT_METHOD * JVM_WORD }, { bytecode_pointer_slot(step->vm) * JVM_WORD } },
+    };
+    cache_step(step, site, method, &shape);
+}
+
+static void cache_compiled_step(const struct step *step, const struct java_site *site)
+{
+    struct frame_shape shape = {
+        .is_from_sp = true,
+        .return_offset = site->rule.pc.offset,
+        .fp_offset = site->rule.fp.offset,
+        .sp_offset = site->rule.sp.offset,
+    };
+    cache_step(step, site, NULL, &shape);
+}
+
 static enum outcome step_interpreted(const struct step *step, const struct java_site *site)
 {
     struct hotspot *vm = step->vm;
@@ -168,6 +204,8 @@ static enum outcome step_interpreted(const struct step *step, const struct java_
     virtual_machine_add_frame(&vm->machine, hotspot_method_place(method, (int64_t)index));
     if (outcome != OUTCOME_DONE)
         return outcome;
+    if (method && site->calls_java)
+        cache_interpreted_step(step, site, method);
 
     uint64_t distance = base_addr - frame_sp(step->frame);
     struct value base =
@@ -190,6 +228,8 @@ static enum outcome step_compiled(const struct step *step, const struct java_sit
     vm->machine.stack->outcome.may_lack_inlined |= site->is_between_records;
     if (step->frame->sp_is_bound && vm->arch == ARCH_ARM64)
         return OUTCOME_NO_RULE;
+    if (site->safepoint_pc == step->frame->registers.pc)
+        cache_compiled_step(step, site);
     enum outcome outcome = step_by_caller_rule(step, site, site->rule);
     if (outcome == OUTCOME_DONE || !site->may_have_fixed_frame)
         return outcome;

@@ -39,6 +39,7 @@ void v8_code_cache_fini(struct v8_code_cache *cache)
     vector_fini(&cache->entries);
     v8_scripts_fini(&cache->reader.scripts);
     cache->size = 0;
+    step_cache_invalidate(&cache->reader.machine->steps);
 }
 
 // The first entry that ends above the address.
@@ -92,6 +93,7 @@ static bool insert(struct v8_code_cache *cache, struct v8_code *code)
             (!is_same || old->has_replaced) && old->last_ns + RECENT_NS > code->first_ns;
         cache->size -= old->size;
         code_free(old);
+        step_cache_invalidate(&cache->reader.machine->steps);
     }
     memmove(entries + first + 1, entries + end, (cache->entries.count - end) * sizeof *entries);
     entries[first] = (struct v8_code_entry){ end_addr, code };
@@ -163,15 +165,62 @@ static bool has_same_script(struct v8_code_cache *cache, const struct v8_code *c
     return true;
 }
 
+static uint64_t trusted_until(const struct v8_code *code)
+{
+    uint64_t trust_ns = (code->last_ns - code->first_ns) / AGE_PER_TRUST;
+    return code->last_ns + (trust_ns < MAX_TRUST_NS ? trust_ns : MAX_TRUST_NS);
+}
+
 static bool is_trusted(struct v8_code_cache *cache, const struct v8_code *code, uint64_t time_ns)
 {
     if (time_ns < code->first_ns)
         return !code->has_replaced;
     if (time_ns <= code->last_ns)
         return true;
-    uint64_t trust_ns = (code->last_ns - code->first_ns) / AGE_PER_TRUST;
-    return time_ns <= code->last_ns + (trust_ns < MAX_TRUST_NS ? trust_ns : MAX_TRUST_NS) &&
+    return time_ns <= trusted_until(code) &&
            (!code->shared || has_same_script(cache, code, time_ns));
+}
+
+uint64_t v8_code_cache_checked_until(const struct v8_code_cache *cache, const struct v8_code *code)
+{
+    const struct v8_script *script = &cache->reader.scripts.list.items[code->function.script];
+    uint64_t until_ns = script->checked_ns + LEAST_REUSE_NS;
+    if (until_ns > trusted_until(code))
+        until_ns = trusted_until(code);
+    return until_ns > code->last_ns ? until_ns : code->last_ns;
+}
+
+// Whether the closure, the code and the script still belong together as they did.
+static bool is_in_place(struct v8_code_cache *cache, const struct v8_code *code,
+                        const struct v8_clue *clue)
+{
+    struct v8_heap *heap = &cache->reader.heap;
+    uint64_t start_addr = code->header.start_addr;
+    struct v8_code_header header;
+    struct v8_object shared;
+    return v8_shared_of(heap, clue->closure) == code->shared &&
+           (clue->is_bytecode ? v8_read_bytecode_header(heap, start_addr, &header)
+                              : v8_find_code_header(heap, start_addr, start_addr, &header)) &&
+           memcmp(&code->header, &header, sizeof header) == 0 &&
+           v8_read_owner(heap, &header, code->shared, &shared) && code->shared == shared.addr + 1 &&
+           v8_scripts_find_known(&cache->reader.scripts, heap, &shared) == code->function.script;
+}
+
+// Trust in the frames of one stack tends to run out at once, so they share their reads. New code is
+// never read that way, since it must not be pieced together from two moments.
+static bool renew_trust(struct v8_code_cache *cache, struct v8_code *code,
+                        const struct v8_clue *clue)
+{
+    struct virtual_machine *machine = cache->reader.machine;
+    if (!code->shared || machine->time_ns <= code->last_ns)
+        return false;
+    const struct target_memory *memory = cache->reader.heap.memory;
+    cache->reader.heap.memory = &machine->blocks.memory;
+    bool is_same = is_in_place(cache, code, clue);
+    cache->reader.heap.memory = memory;
+    if (is_same && machine->now_ns > code->last_ns)
+        code->last_ns = machine->now_ns;
+    return is_same;
 }
 
 enum v8_finding v8_code_cache_find(struct v8_code_cache *cache, const struct v8_clue *clue,
@@ -189,6 +238,8 @@ enum v8_finding v8_code_cache_find(struct v8_code_cache *cache, const struct v8_
         return V8_FOUND;
     bool has_same_closure = known && clue->closure && clue->closure == known->closure;
     if (known && (has_same_closure || !known->shared) && is_trusted(cache, known, time_ns))
+        return V8_FOUND;
+    if (has_same_closure && renew_trust(cache, known, clue))
         return V8_FOUND;
     uint64_t frame_shared = v8_shared_of(heap, clue->closure);
     bool has_same_function = known && frame_shared && frame_shared == known->shared;

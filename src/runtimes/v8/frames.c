@@ -126,18 +126,43 @@ static bool find_position(const struct step *step, struct v8_code *code, uint32_
     return code->header.tier == V8_TURBOFAN && find_return(step, code, offset, position);
 }
 
-// With no position, only the code's own function is known.
-static void add_functions_at(const struct step *step, struct v8_code *code, uint32_t offset)
+// After the functions have been added for a position that the frame's own words gave.
+static void cache_step(const struct step *step, const struct v8_code *code)
 {
+    const struct v8_layout *layout = step->layout;
+    const struct frame *frame = step->frame;
+    if (!frame->is_call || frame->is_trampoline || has_frameless_callee(step) || !code->closure ||
+        code->closure != read_closure(step))
+        return;
+    struct frame_shape shape = {
+        .return_offset = V8_WORD,
+        .sp_offset = 2 * V8_WORD,
+        .key_count = code->header.tier == V8_IGNITION ? 4 : 2,
+        .keys = { { (int32_t)layout->frame_context, ~(uint64_t)(V8_WORD - 1) }, // only its tag
+                  { (int32_t)layout->frame_function },
+                  { (int32_t)layout->frame_bytecode },
+                  { (int32_t)layout->frame_bytecode_offset } },
+    };
+    virtual_machine_cache_step(&step->process->machine, step->walk, frame, &shape,
+                               v8_code_cache_checked_until(&step->process->code, code));
+}
+
+// False if there is no position, so that only the code's own function is known.
+static bool add_functions_at(const struct step *step, struct v8_code *code, uint32_t offset)
+{
+    struct virtual_machine *machine = &step->process->machine;
     struct v8_position position;
-    if (!find_position(step, code, offset, &position)) {
-        position = (struct v8_position){ .call = NO_INDEX };
-        if (code->positions.calls.count && step->process->has_script_callee)
-            virtual_machine_add_gap(&step->process->machine);
-        else if (code->positions.calls.count && code->header.tier == V8_MAGLEV)
-            step->process->machine.stack->outcome.may_lack_inlined = true;
+    if (find_position(step, code, offset, &position)) {
+        add_functions(step, code, position);
+        return true;
     }
-    add_functions(step, code, position);
+    bool is_maglev_leaf = code->header.tier == V8_MAGLEV && !step->process->has_script_callee;
+    if (code->positions.calls.count && is_maglev_leaf)
+        machine->stack->outcome.may_lack_inlined = true;
+    else if (code->positions.calls.count)
+        virtual_machine_add_gap(machine);
+    add_function(step, code->function.number, 0);
+    return false;
 }
 
 // A handler keeps its offset in a register, and stores it in the frame only before a call.
@@ -198,8 +223,8 @@ static bool add_interpreted_function(const struct step *step, struct v8_site *si
     uint32_t offset = find_bytecode_offset(step, code);
     if (offset == NO_INDEX)
         add_function(step, code->function.number, 0);
-    else
-        add_functions_at(step, code, offset);
+    else if (add_functions_at(step, code, offset) && site->state.has_frame)
+        cache_step(step, code);
     return true;
 }
 
@@ -249,8 +274,8 @@ static enum outcome step_from_code(const struct step *step, struct v8_code *code
         return step_from_builtin(step, &(struct v8_site){ state, V8_SITE_RUNS_BYTECODE });
     if (code->header.tier == V8_REGEXP)
         add_stub(step, "[regular expression]");
-    else
-        add_functions_at(step, code, offset);
+    else if (add_functions_at(step, code, offset))
+        cache_step(step, code);
     return leave_if_frameless(step, &state) ? OUTCOME_DONE : leave_frame(step);
 }
 

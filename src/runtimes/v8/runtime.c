@@ -56,6 +56,7 @@ static void free_process(struct virtual_machine *machine)
     struct v8_process *process = (struct v8_process *)machine;
     v8_code_cache_fini(&process->code);
     v8_builtins_fini(&process->builtins);
+    virtual_machine_fini(machine);
     free(process);
 }
 

@@ -105,20 +105,39 @@ static bool read_script(struct v8_heap *heap, const struct v8_object *object,
     return has_name && v8_script_is_in_place(script, heap);
 }
 
+static bool read_script_object(struct v8_heap *heap, const struct v8_object *shared,
+                               struct v8_object *object)
+{
+    const struct v8_layout *layout = heap->layout;
+    return v8_read_any(heap, v8_field(shared, layout->shared_script), object) &&
+           (object->type != layout->debug_info_type ||
+            v8_read_any(heap, v8_field(object, V8_DEBUG_INFO_SCRIPT), object)) &&
+           object->type == layout->script_type;
+}
+
+// Each worker numbers its scripts from the start.
+static uint64_t identify(const struct v8_heap *heap, const struct v8_object *object)
+{
+    return hash_combine(hash_combine(object->addr, v8_field(object, V8_SCRIPT_ID)),
+                        v8_field(object, heap->layout->script_source));
+}
+
+uint32_t v8_scripts_find_known(const struct v8_scripts *scripts, struct v8_heap *heap,
+                               const struct v8_object *shared)
+{
+    struct v8_object object;
+    if (!read_script_object(heap, shared, &object))
+        return NO_INDEX;
+    return map_get(&scripts->by_identity, identify(heap, &object));
+}
+
 uint32_t v8_scripts_find(struct v8_scripts *scripts, struct v8_heap *heap,
                          const struct v8_object *shared)
 {
-    const struct v8_layout *layout = heap->layout;
     struct v8_object object;
-    if (!v8_read_any(heap, v8_field(shared, layout->shared_script), &object) ||
-        (object.type == layout->debug_info_type &&
-         !v8_read_any(heap, v8_field(&object, V8_DEBUG_INFO_SCRIPT), &object)) ||
-        object.type != layout->script_type)
+    if (!read_script_object(heap, shared, &object))
         return NO_INDEX;
-
-    // Each worker numbers its scripts from the start.
-    uint64_t identity = hash_combine(hash_combine(object.addr, v8_field(&object, V8_SCRIPT_ID)),
-                                     v8_field(&object, layout->script_source));
+    uint64_t identity = identify(heap, &object);
     uint32_t index = map_get(&scripts->by_identity, identity);
     if (index != NO_INDEX)
         return index;

@@ -22,6 +22,9 @@ struct v8_scripts {
 // The number of the script that a SharedFunctionInfo is in; NO_INDEX if it cannot be read.
 uint32_t v8_scripts_find(struct v8_scripts *scripts, struct v8_heap *heap,
                          const struct v8_object *shared);
+// The same, but it gives NO_INDEX for one that has not been read.
+uint32_t v8_scripts_find_known(const struct v8_scripts *scripts, struct v8_heap *heap,
+                               const struct v8_object *shared);
 
 // Whether it is where it was.
 bool v8_script_is_in_place(const struct v8_script *script, struct v8_heap *heap);

@@ -1,0 +1,230 @@
+// A frame is looked up twice: its return address gives its shape, and the words that the shape
+// names then give the step. Anything unusual ends the loop, and is left to the machine.
+#include "runtimes/step_cache.h"
+
+#include "unwind/stack_memory.h"
+#include "unwind/stepper.h"
+
+enum { WORD = 8 };
+enum { MAX_STEPS = 16 << 10 }; // then all are forgotten
+
+struct step_key {
+    uint64_t pc;
+    uint64_t words[MAX_KEY_SLOTS];
+};
+
+struct cached_step {
+    struct step_key key;
+    uint64_t generation;
+    uint64_t from_ns;
+    uint64_t until_ns;
+    uint32_t place_count;
+    struct script_place places[MAX_CACHED_PLACES];
+};
+
+// All of a frame that the loop tracks.
+struct bare_frame {
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t fp;
+    const struct frame_shape *shape;
+    const struct cached_step *step;
+};
+
+static struct bare_frame bare_frame_of(const struct walk *walk, const struct frame *frame)
+{
+    return (struct bare_frame){ frame->registers.pc, frame_sp(frame),
+                                frame->registers.values[arch_frame_pointer(walk->arch)] };
+}
+
+static inline uint64_t slot_addr(const struct bare_frame *frame, int32_t offset)
+{
+    return (frame->shape->is_from_sp ? frame->sp : frame->fp) + (uint64_t)(int64_t)offset;
+}
+
+// `range` holds at least one word.
+static inline bool read_slot(const struct stack_range *range, const struct bare_frame *frame,
+                             int32_t offset, uint64_t *word)
+{
+    uint64_t addr = slot_addr(frame, offset);
+    if (addr < frame->sp || addr % WORD || addr - range->start_addr > range->bytes.size - WORD)
+        return false;
+    memcpy(word, range->bytes.data + (addr - range->start_addr), WORD);
+    return true;
+}
+
+static inline bool read_key(const struct stack_range *range, const struct bare_frame *frame,
+                            struct step_key *key)
+{
+    *key = (struct step_key){ frame->pc };
+    for (uint32_t i = 0; i < frame->shape->key_count; i++) {
+        const struct key_slot *slot = &frame->shape->keys[i];
+        if (!read_slot(range, frame, slot->offset, &key->words[i]))
+            return false;
+        key->words[i] &= ~slot->ignored_bits;
+    }
+    return true;
+}
+
+// The map mixes it further. Keys that collide only take each other's place.
+static inline uint64_t hash_key(const struct step_key *key)
+{
+    uint64_t hash = key->pc;
+    for (size_t i = 0; i < MAX_KEY_SLOTS; i++)
+        hash = hash * UINT64_C(0x100000001b3) + key->words[i];
+    return hash;
+}
+
+// Gives the key's index, which is `count` if it is new. NO_INDEX when memory runs out.
+static uint32_t claim_index(struct map *map, uint64_t key, size_t count)
+{
+    uint32_t index = map_get(map, key);
+    if (index != NO_INDEX)
+        return index;
+    return map_put(map, key, (uint32_t)count) ? (uint32_t)count : NO_INDEX;
+}
+
+static void put(struct step_cache *cache, const struct frame_shape *shape,
+                const struct cached_step *step)
+{
+    if (cache->steps.count == MAX_STEPS)
+        step_cache_fini(cache);
+    if (!vector_reserve(&cache->shapes, cache->shapes.count + 1) ||
+        !vector_reserve(&cache->steps, cache->steps.count + 1))
+        return;
+    uint32_t index = claim_index(&cache->shapes_by_pc, step->key.pc, cache->shapes.count);
+    if (index == NO_INDEX)
+        return;
+    cache->shapes.items[index] = *shape;
+    cache->shapes.count += index == cache->shapes.count;
+
+    index = claim_index(&cache->steps_by_key, hash_key(&step->key), cache->steps.count);
+    if (index == NO_INDEX)
+        return;
+    cache->steps.items[index] = *step;
+    cache->steps.count += index == cache->steps.count;
+}
+
+void step_cache_add(struct step_cache *cache, const struct walk *walk, const struct frame *frame,
+                    const struct frame_shape *shape, struct frame_meaning meaning)
+{
+    struct cached_step step = {
+        .generation = cache->generation,
+        .from_ns = meaning.from_ns,
+        .until_ns = meaning.until_ns,
+    };
+    struct bare_frame bare = bare_frame_of(walk, frame);
+    bare.shape = shape;
+    const struct stack_range *range = stack_find(walk->snapshot, bare.sp, WORD);
+    if (meaning.count > MAX_CACHED_PLACES || !range || !read_key(range, &bare, &step.key))
+        return;
+    for (size_t i = 0; i < meaning.count; i++) {
+        if (!meaning.frames[i].replaces_caller)
+            return; // as with a gap
+        step.places[step.place_count++] = meaning.frames[i].place;
+    }
+    put(cache, shape, &step);
+}
+
+// Sets the frame's step, and its shape unless it has that already.
+static inline bool find_step(const struct step_cache *cache, const struct stack_range *range,
+                             uint64_t time_ns, struct bare_frame *frame)
+{
+    if (!frame->shape) {
+        uint32_t index = map_get(&cache->shapes_by_pc, frame->pc);
+        if (index == NO_INDEX)
+            return false;
+        frame->shape = &cache->shapes.items[index];
+    }
+    struct step_key key;
+    uint32_t index =
+        read_key(range, frame, &key) ? map_get(&cache->steps_by_key, hash_key(&key)) : NO_INDEX;
+    if (index == NO_INDEX)
+        return false;
+    const struct cached_step *step = frame->step = &cache->steps.items[index];
+    return memcmp(&step->key, &key, sizeof key) == 0 && step->generation == cache->generation &&
+           time_ns >= step->from_ns && time_ns <= step->until_ns;
+}
+
+static inline bool find_caller(const struct walk *walk, const struct stack_range *range,
+                               const struct bare_frame *frame, struct bare_frame *caller)
+{
+    const struct frame_shape *shape = frame->shape;
+    caller->sp = slot_addr(frame, shape->sp_offset);
+    if (!read_slot(range, frame, shape->return_offset, &caller->pc) ||
+        !read_slot(range, frame, shape->fp_offset, &caller->fp) ||
+        (shape->has_saved_sp && !read_slot(range, frame, shape->sp_offset, &caller->sp)))
+        return false;
+    caller->pc &= ~walk->snapshot->pointer_auth_mask;
+    caller->fp = unmarked_frame_pointer(caller->fp);
+    caller->shape = caller->pc == frame->pc ? shape : NULL;
+    return caller->sp > frame->sp;
+}
+
+// NULL unless the code there is still the machine's.
+static inline const struct code_region *find_region(const struct walk *walk,
+                                                    const struct code_region *likely,
+                                                    uint64_t runtime_addr)
+{
+    bool is_likely = runtime_addr >= likely->start_addr && runtime_addr < likely->end_addr;
+    const struct code_region *region = is_likely ? likely : code_map_find(walk->code, runtime_addr);
+    if (region && region->table && !stepper_holds(walk->stepper, region, runtime_addr))
+        return NULL;
+    return region;
+}
+
+static inline bool add_places(struct script_stack *stack, const struct cached_step *step,
+                              size_t index)
+{
+    if (!vector_reserve(&stack->frames, stack->frames.count + MAX_CACHED_PLACES))
+        return false;
+    for (uint32_t i = 0; i < step->place_count; i++)
+        stack->frames.items[stack->frames.count++] =
+            (struct script_frame){ step->places[i], (uint32_t)index, .replaces_caller = true };
+    return true;
+}
+
+size_t step_cache_repeat(const struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
+                         struct script_stack *stack, struct frame *frame, size_t index,
+                         struct unwind_frame *callers, size_t capacity)
+{
+    unsigned fp_number = arch_frame_pointer(walk->arch);
+    struct bare_frame bare = bare_frame_of(walk, frame);
+    const struct stack_range *range = stack_find(walk->snapshot, bare.sp, WORD);
+    if (!range || !frame->region || !frame->is_call ||
+        !registers_has(&frame->registers, fp_number) ||
+        !find_region(walk, frame->region, frame_code_addr(frame)) ||
+        !find_step(cache, range, time_ns, &bare))
+        return 0;
+
+    size_t count = 0;
+    struct bare_frame caller;
+    while (count < capacity && find_caller(walk, range, &bare, &caller) &&
+           find_step(cache, range, time_ns, &caller)) {
+        const struct code_region *region = find_region(walk, frame->region, caller.pc - 1);
+        if (!region || !add_places(stack, bare.step, index + count))
+            break;
+        callers[count++] = (struct unwind_frame){
+            .runtime_addr = caller.pc - 1,
+            .region = region,
+            .is_call = true,
+            .sp_is_bound = frame->sp_is_bound,
+            .return_slot = (uint32_t)slot_addr(&bare, bare.shape->return_offset),
+            .stack_pointer = caller.sp,
+        };
+        frame->region = region;
+        bare = caller;
+    }
+    frame->registers.pc = bare.pc;
+    registers_set(&frame->registers, arch_stack_pointer(walk->arch), bare.sp);
+    registers_set(&frame->registers, fp_number, bare.fp);
+    return count;
+}
+
+void step_cache_fini(struct step_cache *cache)
+{
+    vector_fini(&cache->shapes);
+    vector_fini(&cache->steps);
+    map_fini(&cache->shapes_by_pc);
+    map_fini(&cache->steps_by_key);
+}

@@ -1,0 +1,59 @@
+// Most callers on a virtual machine's stack were there in an earlier sample. The machine says which
+// words of such a frame its step depended on, and for how long its checks hold. While those words
+// are the same, the step is repeated in a tight loop.
+#pragma once
+
+#include "runtimes/script_stack.h"
+#include "unwind/step.h"
+
+enum { MAX_KEY_SLOTS = 4, MAX_CACHED_PLACES = 8 };
+
+// The frames at one return address. Offsets count from the frame pointer, or the stack pointer.
+struct frame_shape {
+    bool is_from_sp;
+    bool has_saved_sp; // the caller's stack pointer is the word at `sp_offset`, not that address
+    int32_t return_offset;
+    int32_t fp_offset;
+    int32_t sp_offset;
+
+    // Besides the return address, these tell what the frame runs.
+    uint32_t key_count;
+    struct key_slot {
+        int32_t offset;
+        uint64_t ignored_bits;
+    } keys[MAX_KEY_SLOTS];
+};
+
+// Zeroed, it is empty.
+struct step_cache {
+    VECTOR(struct frame_shape) shapes;
+    VECTOR(struct cached_step) steps;
+    struct map shapes_by_pc;
+    struct map steps_by_key;
+    uint64_t generation; // a step of an earlier one is void
+};
+
+// What a frame stands for, in the samples from `from_ns` to `until_ns`.
+struct frame_meaning {
+    const struct script_frame *frames; // innermost first
+    size_t count;
+    uint64_t from_ns;
+    uint64_t until_ns;
+};
+
+// `frame` has called a function of the machine's, and may be the caller of any other.
+void step_cache_add(struct step_cache *cache, const struct walk *walk, const struct frame *frame,
+                    const struct frame_shape *shape, struct frame_meaning meaning);
+
+// Moves `frame` outward while both it and its caller are cached, and adds to `stack` what each that
+// it leaves stands for. The rest is as for a stepper's `repeat_steps`.
+size_t step_cache_repeat(const struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
+                         struct script_stack *stack, struct frame *frame, size_t index,
+                         struct unwind_frame *callers, size_t capacity);
+
+static inline void step_cache_invalidate(struct step_cache *cache)
+{
+    cache->generation++;
+}
+
+void step_cache_fini(struct step_cache *cache);
