@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from support.conda import conda_prefix
-from support.node_scripts import (DEOPTIMIZED, PLAIN, UNKNOWN, VARIED, check_churn, check_graph,
-                                  check_mixed, check_shapes, in_order, record_mixed)
+from support.node_scripts import (DEOPTIMIZED, PLAIN, SCRIPTS, UNKNOWN, VARIED, check_churn,
+                                  check_graph, check_mixed, check_shapes, in_order, record_mixed)
 from support.recording import record
 from support.running import need, need_root
 from support.script_graph import frames_by_line
@@ -50,6 +50,16 @@ def test_the_summary_says_when_maglev_hides_inlined_functions(tmp_path):
     assert "inlined function" not in " ".join(exact.stderr.split())
     with statistical():
         assert exact.count("inner") > 0.3 * exact.count("outer") > 0
+
+
+@pytest.mark.parametrize("version", ["18", "24"])
+def test_a_slow_path_belongs_to_the_inlined_function_that_needs_it(tmp_path, version):
+    recording = record(tmp_path, node_of(version), "--expose-gc", SCRIPTS / "barriers.js",
+                       options=["--rate", "4000"])
+    in_barrier = in_order(recording, "drive", "RecordWrite")
+    with statistical():
+        assert in_order(recording, "drive", "outer", "stores", "RecordWrite") > 0.9 * in_barrier
+        assert in_barrier > 100
 
 
 @each_version

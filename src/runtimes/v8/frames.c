@@ -2,11 +2,13 @@
 // is known by its address. An interpreted function runs in a builtin, and is known by its frame.
 #include "os/clock.h"
 #include "runtimes/v8/callers.h"
+#include "runtimes/v8/code_window.h"
+#include "runtimes/v8/slow_paths.h"
 #include "runtimes/v8/v8.h"
 #include "unwind/stack_memory.h"
 #include "unwind/x86/decode.h"
 
-enum { MAX_CODE_SIZE = 8 << 20, CODE_WINDOW_SIZE = 384, MAX_BASELINE_ENTRY_SIZE = 64 };
+enum { MAX_CODE_SIZE = 8 << 20, MAX_BASELINE_ENTRY_SIZE = 64 };
 
 enum { MAX_FRAMED_OFFSETS = 96 };
 
@@ -123,7 +125,9 @@ static bool find_position(const struct step *step, struct v8_code *code, uint32_
         *position = (struct v8_position){ code->function.start_line, NO_INDEX };
         return true;
     }
-    return code->header.tier == V8_TURBOFAN && find_return(step, code, offset, position);
+    return code->header.tier == V8_TURBOFAN &&
+           (find_return(step, code, offset, position) ||
+            v8_find_late_position(step->walk, step->frame, &code->header, positions, position));
 }
 
 // After the functions have been added for a position that the frame's own words gave.
@@ -249,16 +253,12 @@ static struct v8_frame_state find_leaf_state(const struct step *step,
     // On x86-64, baseline code calls a builtin to make its frame.
     bool may_be_entry = header->tier == V8_SPARKPLUG && step->walk->arch == ARCH_X86_64 &&
                         pc - header->start_addr < MAX_BASELINE_ENTRY_SIZE;
-    uint8_t bytes[CODE_WINDOW_SIZE];
-    struct image_segment window = { .link_addr = may_be_entry ? header->start_addr : pc };
-    uint64_t left = header->start_addr + header->size - window.link_addr;
-    window.size = target_memory_read(&step->walk->snapshot->memory, window.link_addr, bytes,
-                                     left < sizeof bytes ? (size_t)left : sizeof bytes);
-    window.stored = (struct bytes){ bytes, (size_t)window.size };
-    struct image image = { .arch = step->walk->arch, .segments = { &window, 1 } };
-    if (may_be_entry && v8_is_before_first_call(&image, header->start_addr, pc))
+    struct v8_window window;
+    v8_read_window(&step->walk->snapshot->memory, step->walk->arch, header,
+                   may_be_entry ? header->start_addr : pc, &window);
+    if (may_be_entry && v8_is_before_first_call(&window.image, header->start_addr, pc))
         return v8_entry_state(step->walk->arch);
-    return v8_find_frame_state(&image, pc, header->tier != V8_BUILTIN);
+    return v8_find_frame_state(&window.image, pc, header->tier != V8_BUILTIN);
 }
 
 static enum outcome step_from_code(const struct step *step, struct v8_code *code)
