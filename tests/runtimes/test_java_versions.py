@@ -82,6 +82,15 @@ def test_swept_code_never_lends_its_address_to_another_name(tmp_path, classes):
         assert share_before("stop", recording) < 5
 
 
+def test_freed_code_never_takes_the_name_of_a_stub_in_its_place(tmp_path, classes):
+    recording = record(tmp_path, "sh", "-c", 'exec "$@" $PPID', "sh", java_of("25"), "-Xmn64m",
+                       "-XX:-TieredCompilation", "-Xbatch", "-cp", classes, "Replaced",
+                       options=["--rate", "500"])
+    assert not recording.count("[truncated]", "I2C/C2I adapters")
+    with statistical():
+        assert recording.count("[truncated]", "[unknown java]") >= 5
+
+
 def test_an_attach_to_another_namespace_has_java_frames(tmp_path):
     need("unshare")
     if os.geteuid() != 0:

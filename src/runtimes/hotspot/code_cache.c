@@ -265,6 +265,15 @@ bool hotspot_check_blob(struct hotspot *vm, struct blob *blob)
            (hotspot_is_current(vm, &vm->code_sign, blob->reading) || hotspot_reread_blob(vm, blob));
 }
 
+// These two are made before any method runs. Other stubs are made on demand, wherever there is
+// room.
+static bool is_first_at_its_address(const struct hotspot *vm, const struct blob *blob)
+{
+    uint64_t call_stub_addr = vm->call_stub_return_addr;
+    return blob->kind == BLOB_INTERPRETER ||
+           (call_stub_addr >= blob->code_addr && call_stub_addr < blob->end_addr);
+}
+
 static uint32_t find_or_read_blob(struct hotspot *vm, uint64_t start_addr)
 {
     uint32_t earlier = map_get(&vm->blobs_by_addr, start_addr);
@@ -273,8 +282,9 @@ static uint32_t find_or_read_blob(struct hotspot *vm, uint64_t start_addr)
     struct blob blob;
     if (!read_blob(vm, start_addr, &blob))
         return NO_INDEX;
-    hotspot_note_reading(vm, &blob.reading, is_nmethod(blob.kind));
-    if (is_nmethod(blob.kind))
+    bool may_have_replaced = !is_first_at_its_address(vm, &blob);
+    hotspot_note_reading(vm, &blob.reading, may_have_replaced);
+    if (may_have_replaced)
         hotspot_doubt_if_swept(vm, &blob.reading);
     if (earlier != NO_INDEX)
         hotspot_doubt(vm, &blob.reading, vm->machine.now_ns);

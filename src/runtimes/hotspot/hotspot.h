@@ -171,7 +171,7 @@ uint64_t hotspot_current_until(const struct change_sign *sign, struct reading re
 void hotspot_note_reading(struct hotspot *vm, struct reading *reading, bool is_new);
 // What was read may have taken the place of something else, at some time before `until_ns`.
 void hotspot_doubt(struct hotspot *vm, struct reading *reading, uint64_t until_ns);
-// After `hotspot_note_reading` of a new nmethod, which may be where a swept one was.
+// After `hotspot_note_reading` of a new blob, which may be where a swept nmethod was.
 void hotspot_doubt_if_swept(struct hotspot *vm, struct reading *reading);
 void *hotspot_keep(struct hotspot *vm, size_t size); // NULL when memory runs out
 void hotspot_drop_caches(struct hotspot *vm);
