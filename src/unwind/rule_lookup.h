@@ -3,6 +3,7 @@
 
 #include "unwind/dwarf/cfi.h"
 #include "unwind/go/frame_rule.h"
+#include "unwind/go/mark_worker.h"
 #include "unwind/unwind.h"
 
 struct rule_lookup {
@@ -16,6 +17,7 @@ struct rule_lookup {
     bool starts_stacks;             // some of its functions have zero for a return address
     uint64_t loader_thunk_addr;     // 0 if there is none
     struct rule_provider *provider; // may be NULL
+    struct go_mark_worker go_worker;
 };
 
 void rule_lookup_init(struct rule_lookup *lookup, struct image *image);

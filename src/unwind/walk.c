@@ -1,5 +1,6 @@
 // The walk. Common rules are applied in a tight loop that tracks only the stack and frame pointers;
 // anything else, and anything that fails there, takes the general step.
+#include "unwind/go/mark_worker.h"
 #include "unwind/go/stack_switch.h"
 #include "unwind/infer/code_patterns.h"
 #include "unwind/registered_rules.h"
@@ -289,6 +290,9 @@ static enum outcome walk_frames(const struct walk *walk, bool *fast_path, struct
         enum outcome outcome = take_step(walk, frame, list->count - 1, caller);
         if (outcome == OUTCOME_OTHER_STACK)
             outcome = step_across_stacks(walk, frame, list, &go, caller);
+        if (outcome == OUTCOME_OTHER_STACK &&
+            go_add_worker_callers(list->frames, &list->count, list->capacity))
+            return OUTCOME_ROOT;
         if (outcome != OUTCOME_DONE)
             return outcome;
         if (frame_sp(caller) <= frame_sp(frame) && ++switches > MAX_STACK_SWITCHES)

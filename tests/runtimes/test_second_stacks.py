@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from support.naming import code_symbols
 from support.recording import is_whole
 from support.running import started
 from support.scenes import attached, built, every_source, only_x86
+from support.script_graph import frames_by_line
 from support.second_stacks import (GO_SCENES, assert_go_callers_are_true,
                                    assert_grown_callers_are_true, build_go,
                                    is_start_of_any, scenes_not_joined)
@@ -58,6 +60,24 @@ def test_perf_events_alone_mark_what_go_has_left(tmp_path, switches):
     assert STOP_NOTE not in recording.stderr
     with statistical():
         assert "callers on a second stack" in recording.stderr
+
+
+def test_the_collectors_workers_have_the_callers_that_a_copy_shows(tmp_path, switches):
+    def callers(source):
+        """With their lines, but for the first, whose return address follows no call."""
+        path = record(tmp_path, switches, 0.2, "mark", source=source).path
+        found = Counter()
+        for stack, count in frames_by_line(path).items():
+            names = [frame.function for frame in stack]
+            if "runtime.gcBgMarkWorker.func2" in names:
+                found[names[0], *stack[1:names.index("runtime.gcBgMarkWorker.func2")]] += count
+        return found
+
+    deduced, copied = callers("perf"), callers("ptrace")
+    with statistical():
+        assert deduced.total() > 20
+        assert list(deduced) == [copied.most_common(1)[0][0]]
+        assert next(iter(deduced))[0] == "runtime.goexit"
 
 
 def test_plain_go_is_not_stopped(tmp_path, switches):

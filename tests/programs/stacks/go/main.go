@@ -69,12 +69,25 @@ func computeBelow(depth int) int {
 //go:noinline
 func computeDeep() { computeBelow(400) }
 
+var pointers []*int
+
+// The collector's workers have much to mark.
+//
+//go:noinline
+func collect() {
+	for len(pointers) < 200000 {
+		pointers = append(pointers, new(int))
+	}
+	runtime.GC()
+}
+
 var scenes = map[string][2]func(){
 	"system": {printStack, listCallers},
 	"grow":   {grow, grow},
 	"clock":  {readClock, readClock},
 	"deep":   {computeDeep, computeDeep},
 	"plain":  {compute, compute},
+	"mark":   {collect, collect},
 }
 
 //go:noinline
