@@ -21,6 +21,42 @@ static const char *const java_packages[] = {
     "java", "javax", "jdk", "sun", "com.sun", "com/sun", "kotlin", "kotlinx", "scala",
 };
 
+// A class does not say which jar it came from, so the commonest libraries go by their packages.
+static const char *const java_libraries[] = {
+    "akka",
+    "ch.qos.logback",
+    "clojure",
+    "com.fasterxml",
+    "com.google.common",
+    "com.google.gson",
+    "com.google.protobuf",
+    "com.mysql",
+    "com.zaxxer.hikari",
+    "groovy",
+    "io.grpc",
+    "io.micrometer",
+    "io.netty",
+    "io.opentelemetry",
+    "io.vertx",
+    "jakarta",
+    "okhttp3",
+    "okio",
+    "org.apache.catalina",
+    "org.apache.commons",
+    "org.apache.coyote",
+    "org.apache.http",
+    "org.apache.logging",
+    "org.apache.tomcat",
+    "org.codehaus.groovy",
+    "org.eclipse.jetty",
+    "org.hibernate",
+    "org.junit",
+    "org.postgresql",
+    "org.slf4j",
+    "org.springframework",
+    "reactor",
+};
+
 static const char *const rust_crates[] = { "std::", "core::", "alloc::", "hashbrown::" };
 
 // C and C++ reserve the names that start with two underscores.
@@ -153,7 +189,8 @@ bool name_is_in_standard_package(const char *name, const char *file)
         return true;
     return (text_ends_with(file, ".java") || text_ends_with(file, ".kt") ||
             text_ends_with(file, ".scala")) &&
-           is_standard_java(name);
+           (is_standard_java(name) ||
+            skip_package(name, java_libraries, COUNT_OF(java_libraries)) != NULL);
 }
 
 bool name_is_library_function(const char *name, const char *full_name)

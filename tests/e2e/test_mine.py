@@ -60,6 +60,7 @@ LIBRARIES = [
     (GENERATED, "int java.lang.String.length()", ""),
     (GENERATED, "Ljdk/internal/misc/Unsafe;::park", ""),
     (GENERATED, "java.lang.invoke.LambdaForm$MH.invoke", "java/lang/invoke/LambdaForm$MH"),
+    (GENERATED, "io.netty.channel.nio.NioEventLoop.run", "io/netty/channel/nio/NioEventLoop.java"),
     (GENERATED, "g1_post_barrier_slow", ""),
 ]
 OWN = [
@@ -79,6 +80,7 @@ OWN = [
     (PYTHON, "[unknown python]", ""),
     (GENERATED, "JS:*show /srv/app/show.js:1:41", ""),
     (GENERATED, "java.lang.String com.example.Main.name(java.util.List)", ""),
+    (GENERATED, "io.nettytools.Main.run", "io/nettytools/Main.java"),
     (GENERATED, "[generated]", ""),
 ]
 
