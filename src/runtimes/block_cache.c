@@ -21,12 +21,16 @@ static const uint8_t *find_block(struct block_cache *cache, uint64_t block_addr)
 static size_t read_cached(union memory_handle handle, uint64_t start_addr, void *bytes, size_t size)
 {
     struct block_cache *cache = handle.pointer;
-    size_t offset = start_addr % CACHED_BLOCK_SIZE;
-    const uint8_t *block =
-        size <= CACHED_BLOCK_SIZE - offset ? find_block(cache, start_addr - offset) : NULL;
-    if (!block)
-        return target_memory_read(cache->target, start_addr, bytes, size);
-    memcpy(bytes, block + offset, size);
+    for (size_t done = 0; done < size;) {
+        size_t offset = (start_addr + done) % CACHED_BLOCK_SIZE;
+        const uint8_t *block = find_block(cache, start_addr + done - offset);
+        if (!block)
+            return target_memory_read(cache->target, start_addr, bytes, size);
+        size_t part = CACHED_BLOCK_SIZE - offset;
+        part = part < size - done ? part : size - done;
+        memcpy((uint8_t *)bytes + done, block + offset, part);
+        done += part;
+    }
     return size;
 }
 

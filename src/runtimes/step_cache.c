@@ -1,5 +1,6 @@
-// A frame is looked up twice: its return address gives its shape, and the words that the shape
-// names then give the step. Anything unusual ends the loop, and is left to the machine.
+// A caller is most often the one that its callee had last time. Otherwise its return address gives
+// its shape, and the words that the shape names then give the step. Anything unusual ends the loop,
+// and is left to the machine.
 #include "runtimes/step_cache.h"
 
 #include "unwind/stack_memory.h"
@@ -15,6 +16,9 @@ struct step_key {
 
 struct cached_step {
     struct step_key key;
+    struct frame_shape shape;
+    uint32_t likely_caller; // the index of a step
+    uint32_t group;
     uint64_t generation;
     uint64_t from_ns;
     uint64_t until_ns;
@@ -27,8 +31,7 @@ struct bare_frame {
     uint64_t pc;
     uint64_t sp;
     uint64_t fp;
-    const struct frame_shape *shape;
-    const struct cached_step *step;
+    struct cached_step *step; // until it has been found, any that has the frame's shape
 };
 
 static struct bare_frame bare_frame_of(const struct walk *walk, const struct frame *frame)
@@ -39,7 +42,7 @@ static struct bare_frame bare_frame_of(const struct walk *walk, const struct fra
 
 static inline uint64_t slot_addr(const struct bare_frame *frame, int32_t offset)
 {
-    return (frame->shape->is_from_sp ? frame->sp : frame->fp) + (uint64_t)(int64_t)offset;
+    return (frame->step->shape.is_from_sp ? frame->sp : frame->fp) + (uint64_t)(int64_t)offset;
 }
 
 // `range` holds at least one word.
@@ -57,11 +60,11 @@ static inline bool read_key(const struct stack_range *range, const struct bare_f
                             struct step_key *key)
 {
     *key = (struct step_key){ frame->pc };
-    for (uint32_t i = 0; i < frame->shape->key_count; i++) {
-        const struct key_slot *slot = &frame->shape->keys[i];
+    for (uint32_t i = 0; i < frame->step->shape.key_count; i++) {
+        const struct key_slot *slot = &frame->step->shape.keys[i];
         if (!read_slot(range, frame, slot->offset, &key->words[i]))
             return false;
-        key->words[i] &= ~slot->ignored_bits;
+        key->words[i] <<= slot->ignored_bits;
     }
     return true;
 }
@@ -75,46 +78,43 @@ static inline uint64_t hash_key(const struct step_key *key)
     return hash;
 }
 
-// Gives the key's index, which is `count` if it is new. NO_INDEX when memory runs out.
-static uint32_t claim_index(struct map *map, uint64_t key, size_t count)
+static bool set_group_end(struct step_cache *cache, struct step_lifetime lifetime)
 {
-    uint32_t index = map_get(map, key);
-    if (index != NO_INDEX)
-        return index;
-    return map_put(map, key, (uint32_t)count) ? (uint32_t)count : NO_INDEX;
+    while (cache->group_ends_ns.count <= lifetime.group) {
+        if (!vector_append(&cache->group_ends_ns, 0))
+            return false;
+    }
+    cache->group_ends_ns.items[lifetime.group] = lifetime.group_until_ns;
+    return true;
 }
 
-static void put(struct step_cache *cache, const struct frame_shape *shape,
-                const struct cached_step *step)
+static void put(struct step_cache *cache, struct cached_step *step)
 {
-    if (cache->steps.count == MAX_STEPS)
-        step_cache_fini(cache);
-    if (!vector_reserve(&cache->shapes, cache->shapes.count + 1) ||
-        !vector_reserve(&cache->steps, cache->steps.count + 1))
-        return;
-    uint32_t index = claim_index(&cache->shapes_by_pc, step->key.pc, cache->shapes.count);
-    if (index == NO_INDEX)
-        return;
-    cache->shapes.items[index] = *shape;
-    cache->shapes.count += index == cache->shapes.count;
-
-    index = claim_index(&cache->steps_by_key, hash_key(&step->key), cache->steps.count);
-    if (index == NO_INDEX)
-        return;
-    cache->steps.items[index] = *step;
-    cache->steps.count += index == cache->steps.count;
+    uint64_t hash = hash_key(&step->key);
+    uint32_t index = map_get(&cache->steps_by_key, hash);
+    if (index != NO_INDEX) {
+        step->likely_caller = cache->steps.items[index].likely_caller;
+        cache->steps.items[index] = *step;
+    } else {
+        index = (uint32_t)cache->steps.count;
+        if (!vector_append(&cache->steps, *step) || !map_put(&cache->steps_by_key, hash, index))
+            return;
+    }
+    map_put(&cache->steps_by_pc, step->key.pc, index);
 }
 
 void step_cache_add(struct step_cache *cache, const struct walk *walk, const struct frame *frame,
                     const struct frame_shape *shape, struct frame_meaning meaning)
 {
     struct cached_step step = {
+        .shape = *shape,
+        .group = meaning.lifetime.group,
         .generation = cache->generation,
         .from_ns = meaning.from_ns,
-        .until_ns = meaning.until_ns,
+        .until_ns = meaning.lifetime.until_ns,
     };
     struct bare_frame bare = bare_frame_of(walk, frame);
-    bare.shape = shape;
+    bare.step = &step;
     const struct stack_range *range = stack_find(walk->snapshot, bare.sp, WORD);
     if (meaning.count > MAX_CACHED_PLACES || !range || !read_key(range, &bare, &step.key))
         return;
@@ -123,33 +123,60 @@ void step_cache_add(struct step_cache *cache, const struct walk *walk, const str
             return; // as with a gap
         step.places[step.place_count++] = meaning.frames[i].place;
     }
-    put(cache, shape, &step);
+    if (cache->steps.count == MAX_STEPS)
+        step_cache_fini(cache);
+    if (set_group_end(cache, meaning.lifetime))
+        put(cache, &step);
 }
 
-// Sets the frame's step, and its shape unless it has that already.
-static inline bool find_step(const struct step_cache *cache, const struct stack_range *range,
-                             uint64_t time_ns, struct bare_frame *frame)
+// Whether the frame's step is its own, and not only of its shape.
+static inline bool has_key(const struct stack_range *range, const struct bare_frame *frame)
 {
-    if (!frame->shape) {
-        uint32_t index = map_get(&cache->shapes_by_pc, frame->pc);
-        if (index == NO_INDEX)
-            return false;
-        frame->shape = &cache->shapes.items[index];
-    }
     struct step_key key;
-    uint32_t index =
-        read_key(range, frame, &key) ? map_get(&cache->steps_by_key, hash_key(&key)) : NO_INDEX;
+    return frame->step->key.pc == frame->pc && read_key(range, frame, &key) &&
+           memcmp(&frame->step->key, &key, sizeof key) == 0;
+}
+
+static bool look_up(const struct step_cache *cache, const struct stack_range *range,
+                    struct bare_frame *frame)
+{
+    uint32_t index = map_get(&cache->steps_by_pc, frame->pc);
     if (index == NO_INDEX)
         return false;
-    const struct cached_step *step = frame->step = &cache->steps.items[index];
-    return memcmp(&step->key, &key, sizeof key) == 0 && step->generation == cache->generation &&
-           time_ns >= step->from_ns && time_ns <= step->until_ns;
+    frame->step = &cache->steps.items[index];
+    if (has_key(range, frame))
+        return true;
+    struct step_key key;
+    index = read_key(range, frame, &key) ? map_get(&cache->steps_by_key, hash_key(&key)) : NO_INDEX;
+    if (index == NO_INDEX)
+        return false;
+    frame->step = &cache->steps.items[index];
+    return has_key(range, frame);
+}
+
+static inline bool holds_at(const struct step_cache *cache, const struct cached_step *step,
+                            uint64_t time_ns)
+{
+    return step->generation == cache->generation && time_ns >= step->from_ns &&
+           time_ns <= step->until_ns && time_ns <= cache->group_ends_ns.items[step->group];
+}
+
+static inline bool find_callers_step(struct step_cache *cache, const struct stack_range *range,
+                                     struct cached_step *callee, struct bare_frame *caller)
+{
+    caller->step = &cache->steps.items[callee->likely_caller];
+    if (has_key(range, caller))
+        return true;
+    if (!look_up(cache, range, caller))
+        return false;
+    callee->likely_caller = (uint32_t)(caller->step - cache->steps.items);
+    return true;
 }
 
 static inline bool find_caller(const struct walk *walk, const struct stack_range *range,
                                const struct bare_frame *frame, struct bare_frame *caller)
 {
-    const struct frame_shape *shape = frame->shape;
+    const struct frame_shape *shape = &frame->step->shape;
     caller->sp = slot_addr(frame, shape->sp_offset);
     if (!read_slot(range, frame, shape->return_offset, &caller->pc) ||
         !read_slot(range, frame, shape->fp_offset, &caller->fp) ||
@@ -157,14 +184,12 @@ static inline bool find_caller(const struct walk *walk, const struct stack_range
         return false;
     caller->pc &= ~walk->snapshot->pointer_auth_mask;
     caller->fp = unmarked_frame_pointer(caller->fp);
-    caller->shape = caller->pc == frame->pc ? shape : NULL;
     return caller->sp > frame->sp;
 }
 
 // NULL unless the code there is still the machine's.
-static inline const struct code_region *find_region(const struct walk *walk,
-                                                    const struct code_region *likely,
-                                                    uint64_t runtime_addr)
+static inline const struct code_region *
+find_region(const struct walk *walk, const struct code_region *likely, uint64_t runtime_addr)
 {
     bool is_likely = runtime_addr >= likely->start_addr && runtime_addr < likely->end_addr;
     const struct code_region *region = is_likely ? likely : code_map_find(walk->code, runtime_addr);
@@ -184,7 +209,7 @@ static inline bool add_places(struct script_stack *stack, const struct cached_st
     return true;
 }
 
-size_t step_cache_repeat(const struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
+size_t step_cache_repeat(struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
                          struct script_stack *stack, struct frame *frame, size_t index,
                          struct unwind_frame *callers, size_t capacity)
 {
@@ -194,13 +219,14 @@ size_t step_cache_repeat(const struct step_cache *cache, const struct walk *walk
     if (!range || !frame->region || !frame->is_call ||
         !registers_has(&frame->registers, fp_number) ||
         !find_region(walk, frame->region, frame_code_addr(frame)) ||
-        !find_step(cache, range, time_ns, &bare))
+        !look_up(cache, range, &bare) || !holds_at(cache, bare.step, time_ns))
         return 0;
 
     size_t count = 0;
     struct bare_frame caller;
     while (count < capacity && find_caller(walk, range, &bare, &caller) &&
-           find_step(cache, range, time_ns, &caller)) {
+           find_callers_step(cache, range, bare.step, &caller) &&
+           holds_at(cache, caller.step, time_ns)) {
         const struct code_region *region = find_region(walk, frame->region, caller.pc - 1);
         if (!region || !add_places(stack, bare.step, index + count))
             break;
@@ -209,7 +235,7 @@ size_t step_cache_repeat(const struct step_cache *cache, const struct walk *walk
             .region = region,
             .is_call = true,
             .sp_is_bound = frame->sp_is_bound,
-            .return_slot = (uint32_t)slot_addr(&bare, bare.shape->return_offset),
+            .return_slot = (uint32_t)slot_addr(&bare, bare.step->shape.return_offset),
             .stack_pointer = caller.sp,
         };
         frame->region = region;
@@ -223,8 +249,8 @@ size_t step_cache_repeat(const struct step_cache *cache, const struct walk *walk
 
 void step_cache_fini(struct step_cache *cache)
 {
-    vector_fini(&cache->shapes);
+    vector_fini(&cache->group_ends_ns);
     vector_fini(&cache->steps);
-    map_fini(&cache->shapes_by_pc);
+    map_fini(&cache->steps_by_pc);
     map_fini(&cache->steps_by_key);
 }

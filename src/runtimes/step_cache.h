@@ -17,28 +17,36 @@ struct frame_shape {
     int32_t sp_offset;
 
     // Besides the return address, these tell what the frame runs.
-    uint32_t key_count;
+    uint8_t key_count;
     struct key_slot {
-        int32_t offset;
-        uint64_t ignored_bits;
+        int16_t offset;
+        uint8_t ignored_bits; // so many of the highest
     } keys[MAX_KEY_SLOTS];
 };
 
 // Zeroed, it is empty.
 struct step_cache {
-    VECTOR(struct frame_shape) shapes;
     VECTOR(struct cached_step) steps;
-    struct map shapes_by_pc;
+    struct map steps_by_pc; // the latest at each
     struct map steps_by_key;
+    VECTOR(uint64_t) group_ends_ns;
     uint64_t generation; // a step of an earlier one is void
 };
 
-// What a frame stands for, in the samples from `from_ns` to `until_ns`.
+// The latest sample for which the checks behind a step hold. Some checks are shared by a group of
+// steps, all of which last as long as was said with the latest.
+struct step_lifetime {
+    uint64_t until_ns;
+    uint32_t group; // a small number
+    uint64_t group_until_ns;
+};
+
+// What a frame stands for, from the sample at `from_ns` on.
 struct frame_meaning {
     const struct script_frame *frames; // innermost first
     size_t count;
     uint64_t from_ns;
-    uint64_t until_ns;
+    struct step_lifetime lifetime;
 };
 
 // `frame` has called a function of the machine's, and may be the caller of any other.
@@ -47,7 +55,7 @@ void step_cache_add(struct step_cache *cache, const struct walk *walk, const str
 
 // Moves `frame` outward while both it and its caller are cached, and adds to `stack` what each that
 // it leaves stands for. The rest is as for a stepper's `repeat_steps`.
-size_t step_cache_repeat(const struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
+size_t step_cache_repeat(struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
                          struct script_stack *stack, struct frame *frame, size_t index,
                          struct unwind_frame *callers, size_t capacity);
 

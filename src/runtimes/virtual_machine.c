@@ -45,7 +45,7 @@ void virtual_machine_add_gap(struct virtual_machine *machine)
 
 void virtual_machine_cache_step(struct virtual_machine *machine, const struct walk *walk,
                                 const struct frame *frame, const struct frame_shape *shape,
-                                uint64_t until_ns)
+                                struct step_lifetime lifetime)
 {
     const struct script_stack *stack = machine->stack;
     if (stack->frames.count == machine->first_added)
@@ -54,7 +54,7 @@ void virtual_machine_cache_step(struct virtual_machine *machine, const struct wa
         .frames = stack->frames.items + machine->first_added,
         .count = stack->frames.count - machine->first_added,
         .from_ns = machine->time_ns,
-        .until_ns = until_ns,
+        .lifetime = lifetime,
     };
     step_cache_add(&machine->steps, walk, frame, shape, meaning);
     machine->repeated_index = machine->frame_index + 1;

@@ -54,11 +54,11 @@ void virtual_machine_add_frame(struct virtual_machine *machine, struct script_pl
 // Says that frames may be missing outside the latest one.
 void virtual_machine_add_gap(struct virtual_machine *machine);
 
-// Says that the script frames of this step hold for any frame of the same shape and words, in the
-// samples up to `until_ns`. See `step_cache_add`.
+// Says that the script frames of this step hold for any frame of the same shape and words. See
+// `step_cache_add`.
 void virtual_machine_cache_step(struct virtual_machine *machine, const struct walk *walk,
                                 const struct frame *frame, const struct frame_shape *shape,
-                                uint64_t until_ns);
+                                struct step_lifetime lifetime);
 
 void virtual_machine_fini(struct virtual_machine *machine); // for its type's `free`
 

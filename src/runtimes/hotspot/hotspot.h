@@ -97,7 +97,7 @@ struct java_site {
     bool is_java;    // so its caller must be such a site
     bool may_have_fixed_frame;
     bool is_between_records;
-    uint64_t safepoint_pc; // its address, if it is one in compiled code, and so has a fixed frame
+    uint64_t safepoint_pc;   // its address, if it is one in compiled code, and so has a fixed frame
     struct value frame_base; // of an interpreted frame
     struct caller_rule rule;
     uint32_t place_count;

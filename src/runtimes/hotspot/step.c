@@ -157,7 +157,8 @@ static void cache_step(const struct step *step, const struct java_site *site,
     uint64_t until_ns = hotspot_current_until(&vm->code_sign, vm->blobs.items[site->blob].reading);
     if (method && hotspot_current_until(&vm->class_sign, method->reading) < until_ns)
         until_ns = hotspot_current_until(&vm->class_sign, method->reading);
-    virtual_machine_cache_step(&vm->machine, step->walk, step->frame, shape, until_ns);
+    struct step_lifetime lifetime = { until_ns, .group_until_ns = UINT64_MAX };
+    virtual_machine_cache_step(&vm->machine, step->walk, step->frame, shape, lifetime);
 }
 
 static void cache_interpreted_step(const struct step *step, const struct java_site *site,
@@ -169,7 +170,8 @@ static void cache_interpreted_step(const struct step *step, const struct java_si
         .fp_offset = SLOT_CALLER_FP * JVM_WORD,
         .sp_offset = SLOT_CALLER_SP * JVM_WORD,
         .key_count = 2,
-        .keys = { { SLOT_METHOD * JVM_WORD }, { bytecode_pointer_slot(step->vm) * JVM_WORD } },
+        .keys = { { SLOT_METHOD * JVM_WORD },
+                  { (int16_t)(bytecode_pointer_slot(step->vm) * JVM_WORD) } },
     };
     cache_step(step, site, method, &shape);
 }

@@ -130,7 +130,7 @@ static struct v8_code *add_code(struct v8_code_cache *cache, const struct v8_cod
         return NULL;
     }
     reader->machine->met_new_code = true;
-    code->first_ns = os_now_ns();
+    code->first_ns = code->last_ns = os_now_ns();
     return insert(cache, code) ? code : NULL;
 }
 
@@ -181,13 +181,23 @@ static bool is_trusted(struct v8_code_cache *cache, const struct v8_code *code, 
            (!code->shared || has_same_script(cache, code, time_ns));
 }
 
-uint64_t v8_code_cache_checked_until(const struct v8_code_cache *cache, const struct v8_code *code)
+struct step_lifetime v8_code_cache_lifetime(const struct v8_code_cache *cache,
+                                            const struct v8_code *code)
 {
-    const struct v8_script *script = &cache->reader.scripts.list.items[code->function.script];
-    uint64_t until_ns = script->checked_ns + LEAST_REUSE_NS;
-    if (until_ns > trusted_until(code))
-        until_ns = trusted_until(code);
-    return until_ns > code->last_ns ? until_ns : code->last_ns;
+    uint32_t script = code->function.script;
+    uint64_t checked_ns = cache->reader.scripts.list.items[script].checked_ns;
+    return (struct step_lifetime){ trusted_until(code), script, checked_ns + LEAST_REUSE_NS };
+}
+
+// A function's code has then led to its script, too.
+static void note_seen(struct v8_code_cache *cache, struct v8_code *code, uint64_t seen_ns)
+{
+    if (seen_ns > code->last_ns)
+        code->last_ns = seen_ns;
+    struct v8_script *script =
+        code->shared ? &cache->reader.scripts.list.items[code->function.script] : NULL;
+    if (script && seen_ns > script->checked_ns)
+        script->checked_ns = seen_ns;
 }
 
 // Whether the closure, the code and the script still belong together as they did.
@@ -218,8 +228,8 @@ static bool renew_trust(struct v8_code_cache *cache, struct v8_code *code,
     cache->reader.heap.memory = &machine->blocks.memory;
     bool is_same = is_in_place(cache, code, clue);
     cache->reader.heap.memory = memory;
-    if (is_same && machine->now_ns > code->last_ns)
-        code->last_ns = machine->now_ns;
+    if (is_same)
+        note_seen(cache, code, machine->now_ns);
     return is_same;
 }
 
@@ -261,7 +271,7 @@ enum v8_finding v8_code_cache_find(struct v8_code_cache *cache, const struct v8_
     if (!*code)
         return V8_IN_DOUBT;
     struct v8_code *found = *code;
-    found->last_ns = now_ns > found->first_ns ? now_ns : found->first_ns;
+    note_seen(cache, found, now_ns);
     bool agrees = !found->shared || found->shared == frame_shared;
     if (agrees)
         found->closure = clue->closure;

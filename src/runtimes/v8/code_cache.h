@@ -46,8 +46,8 @@ struct v8_clue {
 enum v8_finding v8_code_cache_find(struct v8_code_cache *cache, const struct v8_clue *clue,
                                    struct v8_code **code);
 
-// The latest sample for which the same clue finds the code with nothing read, if its closure is the
-// code's latest.
-uint64_t v8_code_cache_checked_until(const struct v8_code_cache *cache, const struct v8_code *code);
+// For how long a clue with the code's latest closure finds it with nothing read.
+struct step_lifetime v8_code_cache_lifetime(const struct v8_code_cache *cache,
+                                            const struct v8_code *code);
 
 void v8_code_cache_fini(struct v8_code_cache *cache);

@@ -133,6 +133,7 @@ static bool find_position(const struct step *step, struct v8_code *code, uint32_
 // After the functions have been added for a position that the frame's own words gave.
 static void cache_step(const struct step *step, const struct v8_code *code)
 {
+    enum { BITS_ABOVE_TAG = 61 };
     const struct v8_layout *layout = step->layout;
     const struct frame *frame = step->frame;
     if (!frame->is_call || frame->is_trampoline || has_frameless_callee(step) || !code->closure ||
@@ -142,13 +143,13 @@ static void cache_step(const struct step *step, const struct v8_code *code)
         .return_offset = V8_WORD,
         .sp_offset = 2 * V8_WORD,
         .key_count = code->header.tier == V8_IGNITION ? 4 : 2,
-        .keys = { { (int32_t)layout->frame_context, ~(uint64_t)(V8_WORD - 1) }, // only its tag
-                  { (int32_t)layout->frame_function },
-                  { (int32_t)layout->frame_bytecode },
-                  { (int32_t)layout->frame_bytecode_offset } },
+        .keys = { { (int16_t)layout->frame_context, BITS_ABOVE_TAG },
+                  { (int16_t)layout->frame_function },
+                  { (int16_t)layout->frame_bytecode },
+                  { (int16_t)layout->frame_bytecode_offset } },
     };
     virtual_machine_cache_step(&step->process->machine, step->walk, frame, &shape,
-                               v8_code_cache_checked_until(&step->process->code, code));
+                               v8_code_cache_lifetime(&step->process->code, code));
 }
 
 // False if there is no position, so that only the code's own function is known.
