@@ -148,8 +148,9 @@ static uint32_t add_site(struct hotspot *vm, uint64_t key, bool replaces_site)
     uint64_t pc = key >> 1;
     bool is_call = key & 1;
     size_t blob_count = vm->blobs.count;
-    vm->machine.met_new_code = true;
     struct java_site site = { .blob = hotspot_find_blob(vm, pc - is_call) };
+    // New sites never stop turning up in old blobs, and are no sign that code is being replaced.
+    vm->machine.met_new_code |= site.blob >= blob_count;
     if (site.blob == NO_INDEX)
         return NO_INDEX;
     struct blob *blob = &vm->blobs.items[site.blob];
