@@ -1,65 +1,37 @@
 """What Java's frames cost: the target beside JFR at the same rate, and hotstack beside a native
 stack as deep. Then javac's profile beside JFR's."""
 
-import statistics
-import subprocess
+import json
 import tempfile
 import zipfile
 from collections import Counter
+from datetime import datetime
 from pathlib import Path
 
-from figures import HOTSTACK, PROGRAMS, ROOT, Command, compare, conda_prefix, measure, show
+from figures import ROOT, conda_prefix, measure, show
+from virtual_machines import (RECORD, OwnProfiler, Stacks, compare_cpu, compare_slowdowns,
+                              recorded_stacks)
 
-ROUNDS = 5
-RATE_HZ = 1000
-SECONDS = 4
 JAVAC_MAIN = "com.sun.tools.javac.Main.main"
 JFR = ["-Xlog:jfr+startup=off", "-XX:FlightRecorderOptions:stackdepth=2048",
        "-XX:StartFlightRecording:filename=own.jfr,settings=none,"
        "+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=1ms"]
-RECORD: Command = [HOTSTACK, "record", "--quiet", "--rate", str(RATE_HZ)]
-
-Stacks = Counter[tuple[str, ...]]
 
 
-def recorded_stacks(folder: Path, *options: str) -> Stacks:
-    stacks: Stacks = Counter()
-    folded = measure([HOTSTACK, "export", "--format", "folded", *options], folder).stdout
-    for line in folded.splitlines():
-        names, count = line.rsplit(" ", 1)
-        stacks[tuple(names.split(";"))] += int(count)
-    return stacks
-
-
-def cpu_per_sample_us(command: Command, folder: Path) -> float:
-    """After an attach, and as the difference between two lengths, so that the start is left out."""
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as target:
-        costs = []
-        for seconds in [1, 1, 1 + SECONDS]:  # the first lets the target warm up
-            usage = measure([*RECORD, "-p", str(target.pid), "-d", str(seconds)], folder)
-            costs.append((usage.cpu_s, recorded_stacks(folder).total()))
-        target.kill()
-    return 1e6 * (costs[2][0] - costs[1][0]) / (costs[2][1] - costs[1][1])
+def real_rate_hz(jdk: Path, folder: Path) -> float:
+    printed = measure([jdk / "bin/jfr", "print", "--json", "--stack-depth", "1", "--events",
+                       "jdk.ExecutionSample", "own.jfr"], folder).stdout
+    times = [datetime.fromisoformat(event["values"]["startTime"])
+             for event in json.loads(printed)["recording"]["events"]]
+    return len(times) / (max(times) - min(times)).total_seconds()
 
 
 def compare_costs(jdk: Path, folder: Path) -> None:
     measure([jdk / "bin/javac", "-d", folder, ROOT / "bench/programs/Pauses.java"])
-    measure(["gcc", "-O2", "-fno-optimize-sibling-calls", f"-I{PROGRAMS}",
-             ROOT / "bench/programs/pauses.c", "-o", folder / "pauses"])
     java = jdk / "bin/java"
-    commands: dict[str, Command] = {"hotstack": [*RECORD, "--", java], "JFR": [java, *JFR]}
-    held: dict[str, list[float]] = {name: [] for name in commands}
-    cpus_us: dict[str, list[float]] = {"java": [], "native": []}
-    for _ in range(ROUNDS):
-        for name, command in commands.items():
-            printed = measure([*command, "Pauses", str(SECONDS)], folder).stdout
-            held[name].append(100 * float(printed.split()[0]) / SECONDS)
-        cpus_us["java"].append(cpu_per_sample_us([java, "Pauses", "600"], folder))
-        cpus_us["native"].append(cpu_per_sample_us([folder / "pauses", "600"], folder))
-    compare("time for which a Java thread is held", statistics.median(held["hotstack"]), "JFR",
-            statistics.median(held["JFR"]), "%", at_most=1)
-    compare("profiler CPU for a sample of 60 frames in Java", statistics.median(cpus_us["java"]),
-            "in C", statistics.median(cpus_us["native"]), "us", at_most=2)
+    jfr = OwnProfiler("JFR", JFR, lambda folder: real_rate_hz(jdk, folder))
+    compare_slowdowns([java], ["Pauses"], jfr, folder)
+    compare_cpu([java, "Pauses"], folder)
 
 
 def jfr_stacks(jdk: Path, folder: Path) -> Stacks:

@@ -1,26 +1,24 @@
-// pauses.js SECONDS: reads the clock under 60 frames in all, as pauses.c does, and prints the same.
+// pauses.js SECONDS: reads the clock under 60 frames in all, and times its own interruptions. Prints
+// the microseconds for which it was held in each 10 ms, and then the date in milliseconds.
 const DEPTH = 36; // Node.js has the rest
 const LEAST_PAUSE_US = 1.5;
-const BUCKETS_PER_US = 20;
-const pauses = new Uint32Array(4000);
+const WINDOW_MS = 10;
+const heldUs = new Float64Array(process.argv[2] * 1e3 / WINDOW_MS);
 
-function watch(seconds) {
-  let before = performance.now();
-  for (const end = before + seconds * 1e3; before < end;) {
+function watch() {
+  const start = performance.now();
+  for (let before = start, window = 0; window < heldUs.length;) {
     const now = performance.now();
     const pauseUs = (now - before) * 1e3;
-    if (pauseUs >= LEAST_PAUSE_US) pauses[Math.min(pauseUs * BUCKETS_PER_US | 0, pauses.length - 1)]++;
+    heldUs[window] += pauseUs >= LEAST_PAUSE_US ? pauseUs : 0;
+    window = (now - start) / WINDOW_MS | 0;
     before = now;
   }
 }
 
 // Each is a function of its own, since a profiler may read a repeated one only once.
 const levels = Array.from({ length: DEPTH }, (_, level) =>
-  `function level_${level}(seconds) { ${level ? `level_${level - 1}` : "watch"}(seconds); }`);
-new Function("watch", `${levels.join("\n")} return level_${DEPTH - 1};`)(watch)(Number(process.argv[2]));
+  `function level_${level}() { ${level ? `level_${level - 1}` : "watch"}(); }`);
+new Function("watch", `${levels.join("\n")} return level_${DEPTH - 1};`)(watch)();
 
-const total = pauses.reduce((sum, count) => sum + count);
-let seen = 0;
-const median = pauses.findIndex((count) => 2 * (seen += count) >= total);
-const { user, system } = process.cpuUsage();
-console.log((median + 0.5) / BUCKETS_PER_US, (user + system) / 1e6, process.uptime());
+console.log(heldUs.join(" "), Date.now());

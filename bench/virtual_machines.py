@@ -1,0 +1,105 @@
+"""What a virtual machine's frames cost: the target, beside its own profiler; and hotstack, beside a
+native stack as deep. The target is a program like programs/pauses.js."""
+
+import os
+import signal
+import statistics
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from figures import HOTSTACK, PROGRAMS, ROOT, Command, compare, measure
+
+RATE_HZ = 1000
+RECORD: Command = [HOTSTACK, "record", "--quiet", "--rate", str(RATE_HZ)]
+SOURCES = ["bpf", "perf"] if os.geteuid() == 0 else ["perf"]
+BARE_TIMER: Command = ["perf", "record", "--quiet", "--no-buildid", "--event", "cpu-clock",
+                       "--freq", str(RATE_HZ), "--"]
+
+RUN_S = 2
+WINDOWS_PER_S = 100
+WARM_UP_S = 1
+CPU_ROUNDS = 5
+CPU_ROUND_S = 0.5  # the profile is flushed about this often
+
+Stacks = Counter[tuple[str, ...]]
+
+
+@dataclass
+class OwnProfiler:
+    name: str
+    flags: Command
+    real_rate_hz: Callable[[Path], float]  # from what its last run left in the folder
+
+
+def recorded_stacks(folder: Path) -> Stacks:
+    stacks: Stacks = Counter()
+    for line in measure([HOTSTACK, "export", "--format", "folded"], folder).stdout.splitlines():
+        names, count = line.rsplit(" ", 1)
+        stacks[tuple(names.split(";"))] += int(count)
+    return stacks
+
+
+def lost_us_per_s(profiler: Command, target: Command, folder: Path, is_whole: bool) -> float:
+    """The time that the target loses in each second, once it has warmed up.
+
+    The whole loss is with everything on one processor, so that the profiler's own threads count.
+    Its windows are then long enough for work that is done in batches, and the exit counts too."""
+    pinning: Command = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+    timed: Command = ["sh", "-c", '"$@" && date +%s.%N', "-", *target, str(RUN_S)]
+    printed = measure([*(pinning if is_whole else []), *profiler, *timed], folder).stdout
+    *held_us, end_ms, exit_s = map(float, printed.split())
+    size = WINDOWS_PER_S // 4 if is_whole else 1
+    windows = [statistics.mean(held_us[start:start + size])
+               for start in range(WINDOWS_PER_S // 2, len(held_us), size)]
+    exit_us = exit_s * 1e6 - end_ms * 1e3
+    return statistics.median(windows) * WINDOWS_PER_S + (exit_us / RUN_S if is_whole else 0)
+
+
+def compare_slowdowns(machine: Command, program: Command, own: OwnProfiler, folder: Path) -> None:
+    """Each loss is less that with no profiler, and for one sample at the profiler's real rate."""
+    plain: Command = [*machine, *program]
+    for figure, is_whole in [("pause", False), ("whole loss on one processor", True)]:
+        idle_us = lost_us_per_s([], plain, folder, is_whole)
+        own_us = lost_us_per_s([], [*machine, *own.flags, *program], folder, is_whole) - idle_us
+        own_us /= own.real_rate_hz(folder)
+        ours: dict[str, Command] = {f"{source} source": [*RECORD, "--source", source, "--"]
+                                    for source in SOURCES}
+        floor = {} if is_whole else {"floor, a timer that copies nothing": BARE_TIMER}
+        for name, profiler in (ours | floor).items():
+            lost_us = (lost_us_per_s(profiler, plain, folder, is_whole) - idle_us) / RATE_HZ
+            compare(f"{figure}: {name}", lost_us, own.name, own_us, "us",
+                    at_most=1 if name in ours else None)
+
+
+def cpu_s(process: subprocess.Popen[bytes]) -> float:
+    """Of all its threads. The clock's number is what clock_getcpuclockid gives."""
+    return time.clock_gettime(~process.pid << 3 | 2)
+
+
+def cpu_per_sample_us(source: str, command: Command, folder: Path) -> float:
+    """Once the recording has warmed up, so that what is paid once is left out."""
+    with subprocess.Popen([*command, "600"], cwd=folder) as target, subprocess.Popen(
+            [*RECORD, "--source", source, "-p", str(target.pid)], cwd=folder) as recorder:
+        time.sleep(WARM_UP_S)
+        readings = []
+        for _ in range(CPU_ROUNDS + 1):
+            time.sleep(CPU_ROUND_S)
+            readings.append((cpu_s(recorder), cpu_s(target)))
+        recorder.send_signal(signal.SIGINT)
+        recorder.wait()
+        target.kill()
+    return statistics.median(1e6 * (later[0] - earlier[0]) / ((later[1] - earlier[1]) * RATE_HZ)
+                             for earlier, later in zip(readings, readings[1:]))
+
+
+def compare_cpu(command: Command, folder: Path) -> None:
+    measure(["gcc", "-O2", "-g", f"-I{PROGRAMS}", ROOT / "bench/programs/pauses.c", "-o", "pauses"],
+            folder)
+    for source in [*SOURCES, "ptrace"]:
+        compare(f"profiler CPU for a sample: {source} source",
+                cpu_per_sample_us(source, command, folder), "native",
+                cpu_per_sample_us(source, [folder / "pauses"], folder), "us", at_most=2)
