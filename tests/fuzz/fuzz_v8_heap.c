@@ -31,19 +31,23 @@ static const struct v8_layout LAYOUT = {
     // clang-format on
 };
 
-static void walk_twice(const struct runtime_instance *instance,
-                       const struct thread_snapshot *snapshot)
+static void walk_samples(const struct runtime_instance *instance,
+                         const struct thread_snapshot *snapshot)
 {
     struct code_map code = { 0 };
     code_map_add(&code, (struct code_region){ FUZZED_HEAP_ADDR, UINT32_MAX });
     struct script_names names = { 0 };
     struct script_stack stack = { 0 };
     struct code_reader reader = { 0 };
-    // The first sample is long past, and the second finds what that left in the caches.
-    for (int run = 0; run < 2; run++) {
+    // The first sample is long past, the second checks what that left in the caches, and the third
+    // repeats its steps.
+    uint64_t time_ns = 0;
+    for (int run = 0; run < 3; run++) {
+        time_ns = run == 1 ? os_now_ns() : time_ns;
         struct unwind_frame frames[MAX_FRAMES];
         size_t count;
-        reader.stepper = virtual_machine_prepare(instance, &names, &stack, run ? os_now_ns() : 0);
+        reader.stepper = virtual_machine_prepare(instance, &names, &stack, time_ns);
+        instance->machine->now_ns = os_now_ns();
         unwind_walk(&code, snapshot, &reader, frames, COUNT_OF(frames), &count);
     }
     code_reader_fini(&reader);
@@ -85,7 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     instance.machine = v8_runtime.machine_type->start(&instance, &snapshot.memory);
     ((struct v8_process *)instance.machine)->builtins.copy_count =
         1; // where they are, with no bias
-    walk_twice(&instance, &snapshot);
+    walk_samples(&instance, &snapshot);
     v8_runtime.machine_type->free(instance.machine);
     return 0;
 }
