@@ -4,7 +4,7 @@
 
 #include "base/target_memory.h"
 
-enum { CACHED_BLOCK_SIZE = 1024, CACHED_BLOCK_COUNT = 64 };
+enum { CACHED_BLOCK_SIZE = 4096, CACHED_BLOCK_COUNT = 32 };
 
 struct block_cache {
     struct target_memory memory; // read this; its bytes are no older than the latest reset
