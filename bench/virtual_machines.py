@@ -21,7 +21,7 @@ BARE_TIMER: Command = ["perf", "record", "--quiet", "--no-buildid", "--event", "
 
 RUN_S = 2
 WINDOWS_PER_S = 100
-WARM_UP_S = 1
+WARM_UP_S = 2
 CPU_ROUNDS = 5
 CPU_ROUND_S = 0.5  # the profile is flushed about this often
 
