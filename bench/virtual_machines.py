@@ -71,6 +71,9 @@ def compare_slowdowns(machine: Command, program: Command, own: OwnProfiler, fold
         floor = {} if is_whole else {"floor, a timer that copies nothing": BARE_TIMER}
         for name, profiler in (ours | floor).items():
             lost_us = (lost_us_per_s(profiler, plain, folder, is_whole) - idle_us) / RATE_HZ
+            if min(lost_us, own_us) <= 0:
+                print(f"{figure}: {name}: NOT MEASURED, since the machine is too busy")
+                continue
             compare(f"{figure}: {name}", lost_us, own.name, own_us, "us",
                     at_most=1 if name in ours else None)
 
