@@ -160,7 +160,10 @@ def test_speedscope_has_each_threads_stacks_and_their_sums(crew):
     period_ns = whole.total() // crew.total
     assert period_ns == pytest.approx(1e9 / crew.info["rate_hz"], abs=1)
     assert whole == {stack: count * period_ns for stack, count in crew.stacks.items()}
-    assert stacks.pop("All threads, running") + stacks.pop("All threads, waiting") == whole
+    waiting = stacks.pop("All threads, waiting")
+    assert stacks.pop("All threads, running") + waiting == whole
+    if "All threads, ready" in stacks:
+        assert stacks.pop("All threads, blocked") + stacks.pop("All threads, ready") <= waiting
     by_thread = sum(stacks.values(), Counter())
     del by_thread[()]  # pauses
     assert len(stacks) == 3 and by_thread == whole
