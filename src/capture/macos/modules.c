@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "capture/macos/attach_restrictions.h"
-#include "capture/macos/port_memory.h"
 #include "os/clock.h"
 #include "unwind/rule.h"
 #include "unwind/stack_memory.h"
@@ -86,7 +85,7 @@ static void emit_module(struct module_list *list, struct module *module)
              .path = path,
              .image = image,
              .build_id = module->placement.uuid,
-             .memory = port_memory(list->task),
+             .memory = list->memory,
          });
     image_release(image);
     module->emitted = true;

@@ -16,11 +16,12 @@ struct module {
     bool listed; // by the reading that is under way
 };
 
-// Zeroed but for its first three fields, it knows of no module.
+// Zeroed but for its first four fields, it knows of no module.
 struct module_list {
     const struct source_options *options;
     uint32_t pid;
     uint32_t task; // a borrowed port
+    struct target_memory memory;
 
     uint64_t list_addr;
     struct dyld_list seen;                                // when `modules` was read

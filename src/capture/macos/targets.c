@@ -2,6 +2,7 @@
 #include "capture/macos/targets.h"
 
 #include "base/text.h"
+#include "capture/macos/port_memory.h"
 #include "capture/macos/port_message.h"
 #include "os/clock.h"
 
@@ -231,7 +232,7 @@ bool targets_adopt(struct targets *targets, uint32_t pid, mach_port_t task)
     target->task = task;
     target->arguments = (struct argument_poll){ 0 };
     argument_poll_run(&target->arguments, targets->options, pid, task);
-    target->modules = (struct module_list){ targets->options, pid, task };
+    target->modules = (struct module_list){ targets->options, pid, task, port_memory(task) };
     modules_refresh(&target->modules);
     list_threads(targets, target, false);
     return true;
