@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from support.dumps import HUNG, await_rest, ready
 from support.graph import CallGraph
 from support.programs import compile_program
 from support.recording import load, record
@@ -165,3 +166,15 @@ def test_a_process_of_another_user_is_refused(tmp_path):
         result = run(*AS_NOBODY, program, "record", "--source", "ptrace", "-o", "/dev/null",
                      "-p", target.pid, status=125)
     assert "sudo" in result.stderr
+
+
+def test_hundreds_of_sleepers_keep_their_stacks_and_names(tmp_path):
+    """Their states are read from another file than those of a few threads are."""
+    names = [f"sleeper{number}" for number in range(300)]
+    with ready(compile_program(HUNG / "sleepers.c", tmp_path), *names) as target:
+        await_rest(target.pid)
+        recording = record(tmp_path, source="ptrace",
+                           options=["--wall", "-r", 50, "-d", "300ms", "-p", target.pid])
+        assert target.poll() is None
+    for name, function in (names[0], "polls"), (names[-1], "awaits_signal"):
+        assert load(recording.path, "--thread", name).share(function) == 100

@@ -8,6 +8,7 @@
 
 #include "capture/linux/ptrace/layout_query.h"
 #include "capture/linux/remote_stack.h"
+#include "capture/turn.h"
 
 // How much is copied by default from memory that is not known to be a stack. The stack of a
 // goroutine or a coroutine lies in a heap, whose end may be far away.
@@ -59,7 +60,7 @@ static bool inspect(void *system, struct stop_thread *entry, struct thread_statu
         return false;
     if (is_state_check_due(target, thread) || !thread->is_at_rest) {
         struct proc_stat stat;
-        if (!target_read_stat(target, thread, &stat))
+        if (!target_read_state(target, thread, &stat))
             return false;
         target_rename(target, thread, stat.name);
         thread->state = stat.state == 'R' ? THREAD_RUNNING : THREAD_BLOCKED;
@@ -491,9 +492,14 @@ static void refresh(void *system, uint64_t now_ns)
 void sampler_look_for_exits(struct sampler *sampler)
 {
     struct target *target = &sampler->target;
+    // Polls are much shorter while spans or allocations are read.
+    uint64_t now_ns = os_now_ns();
+    if (now_ns < sampler->next_exit_look_ns)
+        return;
+    sampler->next_exit_look_ns = now_ns + SHORTEST_TURN_NS;
     for (size_t i = 0; i < stop_loop_count(target->loop); i++) {
         struct proc_stat stat;
-        target_read_stat(target, stop_loop_thread(target->loop, i)->handle, &stat);
+        target_read_state(target, stop_loop_thread(target->loop, i)->handle, &stat);
     }
     refresh(sampler, os_now_ns());
 }

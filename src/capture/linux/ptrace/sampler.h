@@ -32,6 +32,7 @@ struct sampler {
     VECTOR(struct hold) holds;
     struct reaper *reaper; // NULL until a thread other than a main one is held
     uint64_t swept_ns;     // when every hold was last checked
+    uint64_t next_exit_look_ns;
     struct hold_listener listener;
     struct source_state reported; // the state that the caller last saw
     bool is_sampling;

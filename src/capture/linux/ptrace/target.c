@@ -16,6 +16,8 @@
 
 enum { MAX_FDS_PER_THREAD = 3, MAX_KEPT_FDS = 4096, REST_PER_SEARCH = 4 };
 
+enum { MANY_THREADS = 256 }; // summing over more costs more than opening a file does
+
 // Whether the CPU time that a thread used before we found it belongs in the profile.
 enum past { PAST_COUNTS, PAST_IGNORED };
 
@@ -165,18 +167,34 @@ static uint64_t program_key_of(const struct target *target, uint32_t tid,
 }
 
 // Summing the faults of all threads, for each of them, takes seconds when there are thousands. A
-// thread that has slept since before the layout was read needs no newer one for a single sample.
+// thread that has slept since before the layout was last checked needs no newer one.
 static bool read_stat_of_sleeper(const struct target *target, const struct ptrace_thread *thread,
                                  struct proc_stat *stat)
 {
     struct proc_schedule schedule;
-    if (!target->options->once || !target->features.has_schedule ||
+    bool is_worth_a_try = target->options->once || (thread->state == THREAD_BLOCKED &&
+                                                    thread->process->thread_count >= MANY_THREADS);
+    if (!is_worth_a_try || !target->features.has_schedule ||
         thread->process->layout_ns < thread->found_ns ||
         !proc_read_stat(thread->process->pid, thread->tid, stat) || stat->state != 'S' ||
         !read_schedule(target, thread, &schedule) || schedule.cpu_ns != thread->sampled_cpu_ns)
         return false;
     stat->faults = thread->process->layout.faults;
     return true;
+}
+
+static bool take_stat(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat)
+{
+    if (is_dead(stat))
+        mark_gone(target, thread);
+    thread->processor = stat->processor;
+    stat->program_key = thread->program_fd >= 0 ? proc_reread_program_key(thread->program_fd)
+                                                : program_key_of(target, thread->tid, stat);
+    if (thread->gone || stat->exiting || stat->program_key == 0)
+        return false;
+    if (stat->program_key != thread->process->program_key)
+        target->has_news = thread->process->has_new_program = true;
+    return !thread->process->has_new_program;
 }
 
 bool target_read_stat(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat)
@@ -188,16 +206,17 @@ bool target_read_stat(struct target *target, struct ptrace_thread *thread, struc
     if (thread->stat_fd >= 0 ? !proc_reread_stat(thread->stat_fd, stat)
                              : !proc_read_stat(thread->tid, 0, stat))
         return fail_to_read(target, thread);
-    if (is_dead(stat))
-        mark_gone(target, thread);
-    thread->processor = stat->processor;
-    stat->program_key = thread->program_fd >= 0 ? proc_reread_program_key(thread->program_fd)
-                                                : program_key_of(target, thread->tid, stat);
-    if (thread->gone || stat->exiting || stat->program_key == 0)
-        return false;
-    if (stat->program_key != thread->process->program_key)
-        target->has_news = thread->process->has_new_program = true;
-    return !thread->process->has_new_program;
+    return take_stat(target, thread, stat);
+}
+
+bool target_read_state(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat)
+{
+    if (thread->process->thread_count < MANY_THREADS)
+        return target_read_stat(target, thread, stat);
+    errno = 0;
+    if (!proc_read_stat(thread->process->pid, thread->tid, stat))
+        return fail_to_read(target, thread);
+    return take_stat(target, thread, stat);
 }
 
 void target_adopt_layout(struct target *target, struct ptrace_process *process)

@@ -102,6 +102,8 @@ bool target_read_schedule(struct target *target, struct ptrace_thread *thread);
 // The thread's name and state, with its whole process's faults. Also false during an exec, and from
 // then until `target_refresh`.
 bool target_read_stat(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat);
+// The same, for a caller that needs no faults. Its cost does not grow with the number of threads.
+bool target_read_state(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat);
 
 // True while a hold could make the attach of the process's own helper fail.
 bool target_expects_tracer(struct ptrace_process *process);
