@@ -56,7 +56,9 @@ static struct weight weight_until(const struct sums *sums, uint32_t thread, int6
     struct weight weight = next->before;
     if (next->sample.thread == thread && next->sample.waiting && sums->period_ns) {
         uint64_t later = (next->sample.time_ns - (uint64_t)time_ns - 1) / sums->period_ns + 1;
-        weight.waiting += later < next->sample.weight ? next->sample.weight - later : 0;
+        struct profile_sample part = next->sample;
+        part.weight = later < part.weight ? part.weight - later : 0;
+        weight_add(&weight, sample_weight(&part));
     }
     return weight;
 }
@@ -68,6 +70,8 @@ static void add_time(const struct sums *sums, uint32_t thread, int64_t start_ns,
     struct weight after = weight_until(sums, thread, end_ns);
     sum->running += after.running - before.running;
     sum->waiting += after.waiting - before.waiting;
+    sum->blocked += after.blocked - before.blocked;
+    sum->ready += after.ready - before.ready;
 }
 
 static uint64_t row_key(const struct profile_span *span)

@@ -5,7 +5,7 @@ import json
 import pytest
 from support import hotstack, load, pprof
 from support.crew import HOSTILE_NAME, HOSTILE_SHOWN
-from support.profile_file import Profile
+from support.profile_file import BLOCKED, BY_THREAD, READY, Profile
 from support.profile_file import load as load_file
 from support.spans import served, span_counts, span_report
 
@@ -41,6 +41,26 @@ def test_filters_cut_a_wait_at_the_ends_of_a_span(path):
     assert span_counts(path, "--slower-than", "40ms")[0] == {
         "request": 1, "query": 1, "mark: cache full": 1}
     assert span_counts(path, "--to", "10ms")[0] == {"request": 4}
+
+
+def test_spans_keep_the_states_and_wakers_of_their_waits(tmp_path):
+    profile = Profile()
+    waiter, waker = profile.thread("waiter"), profile.thread("waker")
+    profile.wait("main;read", 20, waiter, BLOCKED, (BY_THREAD, waker, "first"))
+    profile.wait("main;read", 6, waiter, READY)
+    profile.wait("main;read", 10, waiter, BLOCKED, (BY_THREAD, waker, "second"))
+    profile.span("outer", 5.5, 30.5, waiter)
+    profile.span("inner", 15.5, 22.5, waiter)
+    path = profile.save(tmp_path / "a.hst")
+    rows, _ = span_report(path)
+    assert {name: [row[f"{part}_{state}"] for part in ("total", "self")
+                   for state in ("blocked", "ready")]
+            for name, row in rows.items()} == {"outer": [19, 6, 14, 4], "inner": [5, 2, 5, 2]}
+    lines = [line.split() for line in hotstack("report", path, "--by", "span").stdout.split("\n")]
+    assert ["Running", "Blocked", "Ready", "Span"] in [line[-4:] for line in lines]
+    wakers = json.loads(hotstack("report", path, "--span", "outer", "--wakers", "read",
+                                 "--json").stdout)
+    assert {row["name"]: row["total"] for row in wakers["rows"]} == {"first": 15, "second": 4}
 
 
 @pytest.mark.parametrize("words, message", [

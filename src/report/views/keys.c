@@ -344,6 +344,16 @@ static void add_json_command(struct report *report, uint32_t process)
         add_json_if_known(report->out, "started_as", profile_string(profile, entry->command));
 }
 
+void report_json_add_wait_kinds(struct report *report, struct weight self, struct weight total)
+{
+    if (!report->totals.weight.blocked && !report->totals.weight.ready)
+        return;
+    json_add_count(report->out, "self_blocked", self.blocked);
+    json_add_count(report->out, "total_blocked", total.blocked);
+    json_add_count(report->out, "self_ready", self.ready);
+    json_add_count(report->out, "total_ready", total.ready);
+}
+
 void report_json_open_row(struct report *report, uint32_t key, struct weight self,
                           struct weight total)
 {
@@ -357,12 +367,7 @@ void report_json_open_row(struct report *report, uint32_t key, struct weight sel
         json_add_count(out, "self_waiting", self.waiting);
         json_add_count(out, "total_waiting", total.waiting);
     }
-    if (report->totals.weight.blocked || report->totals.weight.ready) {
-        json_add_count(out, "self_blocked", self.blocked);
-        json_add_count(out, "total_blocked", total.blocked);
-        json_add_count(out, "self_ready", self.ready);
-        json_add_count(out, "total_ready", total.ready);
-    }
+    report_json_add_wait_kinds(report, self, total);
 
     if (is_by_name(report))
         return;

@@ -50,6 +50,7 @@ static void print_json(struct report *report, const span_rows *rows)
         json_add_count(out, "total", weight_sum(row->total));
         json_add_count(out, "self_waiting", row->self.waiting);
         json_add_count(out, "total_waiting", row->total.waiting);
+        report_json_add_wait_kinds(report, row->self, row->total);
         json_add_count(out, "count", row->count);
         json_add_count(out, "unfinished", row->open_count);
         add_json_length(out, "median_s", row, row->median_ns);
@@ -67,7 +68,7 @@ static void add_length(struct table *table, const struct span_row *row, uint64_t
 
 static void print_table(struct report *report, const span_rows *rows)
 {
-    struct table table = { 0 };
+    struct table table = { .split_by = report->totals.weight };
     table_add_column(&table, "Count", COLUMN_FIGURE);
     table_add_column(&table, "Median", COLUMN_FIGURE);
     table_add_column(&table, "99%", COLUMN_FIGURE);

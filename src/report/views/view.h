@@ -33,6 +33,9 @@ void report_add_name_columns(const struct report *report, struct table *table);
 void report_add_name_cells(struct report *report, struct table *table, uint32_t key,
                            const char *prefix);
 
+// Adds a row's members for blocked and ready time, if the profile tells those apart.
+void report_json_add_wait_kinds(struct report *report, struct weight self, struct weight total);
+
 // Begins a row's object. The caller may add further members, and ends it.
 void report_json_open_row(struct report *report, uint32_t key, struct weight self,
                           struct weight total);
