@@ -64,7 +64,13 @@ struct event_sink {
     void (*emit)(void *context, const struct event *event);
     void *context;
     struct recipe_table *recipes; // what the events have led it to ask for; may be NULL
+    const bool *ends_poll;        // true once the caller has urgent work; may be NULL
 };
+
+static inline bool sink_ends_poll(const struct event_sink *sink)
+{
+    return sink->ends_poll && *sink->ends_poll;
+}
 
 // A source's way to look again at a process that is still running. It lasts as long as the source.
 struct code_examiner {

@@ -85,8 +85,8 @@ struct source_type {
     hst_status (*start)(const struct source_options *options, hst_error *err,
                         struct source **source);
 
-    // Samples and emits events for about `duration_ns`, or until `state` changes or a signal
-    // arrives.
+    // Samples and emits events for about `duration_ns`, or until `state` changes, a signal
+    // arrives or the sink ends the poll.
     hst_status (*poll)(struct source *source, uint64_t duration_ns, hst_error *err);
 
     // The CPU time that the target and the children that we follow have used since `start`, the

@@ -149,6 +149,15 @@ def test_a_flood_is_counted_exactly_and_never_paired_wrongly(tmp_path, scenes):
             assert before[2] == "inner" and start_ns <= before[3] <= before[4] <= end_ns
 
 
+@pytest.mark.parametrize("source", quick_on("bpf"))
+def test_a_low_rate_does_not_delay_the_first_readings(tmp_path, scenes, source):
+    recording = record(tmp_path, scenes, "trickles", options=["--rate", 97], source=source)
+    counts, losses = span_counts(recording.path)
+    assert counts["step"] + losses.get("dropped", 0) == 8000
+    with statistical():
+        assert losses == {}
+
+
 def test_a_target_that_scribbles_on_its_rings_is_still_sampled(tmp_path, scenes):
     recording = record(tmp_path, scenes, "scribbles")
     assert "made no sense" in recording.stderr

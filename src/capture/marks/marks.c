@@ -26,6 +26,7 @@ struct marks {
     uint64_t period_ns; // 0 if weights are not time
     bool hears_of_mappings;
     bool is_in_long_poll;
+    bool ends_poll;
     uint64_t taken_ns;
     uint64_t queued_pause_ns; // the time of the latest pause record that has been taken
     uint64_t handled_ns;
@@ -108,7 +109,7 @@ static bool handle_record(struct marks *marks, const struct marks_record *record
     if (!process) {
         count_stray(marks, record);
     } else if (is_pause_record(record)) {
-        uint32_t tid = open_spans_outer_tid(&process->spans, record->tid);
+        uint32_t tid = open_spans_note_thread(&process->spans, record->tid);
         process->pauses.tid = tid ? tid : process->pauses.tid;
         pauses_change(&process->pauses, record->kind == HST_MARKS_PAUSE, record->time_ns);
     } else {
@@ -288,7 +289,8 @@ static void pass_on(void *context, const struct event *event)
     if (!marks->processes.list.count)
         return;
 
-    // The poll in which a program is found may be a long one.
+    // The rings would fill before a long poll was over, or even a burst of events.
+    marks->ends_poll = marks->is_in_long_poll;
     uint64_t now_ns = os_now_ns();
     if (marks->processes.list.count > marked_count)
         marks->hurry_until_ns = now_ns + STARTUP_NS;
@@ -300,6 +302,7 @@ uint64_t marks_update(struct marks *marks, const struct source *source)
 {
     marks->period_ns = marks->capture->event ? 0 : source->facts.period;
     marks->hears_of_mappings = source->facts.hears_of_mappings;
+    marks->ends_poll = false;
     marks->is_in_long_poll = !marks->processes.list.count && !marks->queue.records.count;
     if (marks->is_in_long_poll)
         return UINT64_MAX;
@@ -348,7 +351,7 @@ struct marks *marks_new(struct marks_options options, struct source_options *cap
     marks->output = (struct marks_output){ options, capture->sink };
     marks->capture = capture;
     marks->processes = (struct marked_processes){ &marks->output, os_now_ns() };
-    capture->sink = (struct event_sink){ pass_on, marks, capture->sink.recipes };
+    capture->sink = (struct event_sink){ pass_on, marks, capture->sink.recipes, &marks->ends_poll };
     return marks;
 }
 

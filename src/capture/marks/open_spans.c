@@ -32,6 +32,12 @@ static struct span_thread *find_or_add_thread(struct open_spans *open, uint32_t 
     return &open->threads.items[open->threads.count++];
 }
 
+uint32_t open_spans_note_thread(struct open_spans *open, uint32_t inner_tid)
+{
+    const struct span_thread *thread = find_or_add_thread(open, inner_tid);
+    return thread ? thread->tid : 0;
+}
+
 static void handle_gap(struct open_spans *open, const struct marks_record *gap)
 {
     if (gap->until_ns > open->gap_end_ns[gap->ring])

@@ -32,6 +32,10 @@ void open_spans_handle(struct open_spans *open, const struct marks_record *recor
 // Our id for a thread; 0 if it has none.
 uint32_t open_spans_outer_tid(const struct open_spans *open, uint32_t inner_tid);
 
+// The same for a thread that is known to run. It is remembered, since in another pid namespace the
+// search reads a file of each thread.
+uint32_t open_spans_note_thread(struct open_spans *open, uint32_t inner_tid);
+
 // These two emit what is open, as having lasted until then.
 void open_spans_emit(const struct open_spans *open, uint64_t time_ns);
 void open_spans_end_thread(struct open_spans *open, uint32_t tid, uint64_t time_ns);

@@ -477,7 +477,7 @@ void stop_loop_run(struct stop_loop *loop, uint64_t duration_ns)
             return;
         stop_loop_tick_if_due(loop);
         now_ns = now(loop);
-    } while (now_ns < end_ns);
+    } while (now_ns < end_ns && !sink_ends_poll(&loop->options.sink));
 }
 
 void stop_loop_emit_waits(struct stop_loop *loop)

@@ -161,6 +161,18 @@ static void floods(void)
     }
 }
 
+// A ring holds 80 ms of these. It sleeps too much to be sampled.
+static void trickles(void)
+{
+    await_profiler();
+    for (int i = 0; i < 8000; i++) {
+        hst_span_begin("step");
+        hst_span_end();
+        if (i % 100 == 0)
+            usleep(2000);
+    }
+}
+
 static void scribbles(void)
 {
     await_profiler();
@@ -232,7 +244,7 @@ int main(int argc, char **argv)
         { "sleeps", sleeps },         { "long", long_span },
         { "floods", floods },         { "unbalanced", NULL, unbalanced },
         { "scribbles", scribbles },   { "waits", waits },
-        { "churns", churns },
+        { "churns", churns },         { "trickles", trickles },
     };
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) != 0)

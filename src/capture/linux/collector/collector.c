@@ -371,7 +371,8 @@ hst_status collector_poll(struct source *source, uint64_t duration_ns, hst_error
             source->state.finished = true;
             return HST_OK;
         }
-        go_on = go_on && source->state.command_exited == had_exited && os_now_ns() < deadline_ns;
+        go_on = go_on && source->state.command_exited == had_exited && os_now_ns() < deadline_ns &&
+                !sink_ends_poll(&collector->options->sink);
     }
     if (os_now_ns() >= collector->next_metering_ns)
         collector_cpu_time_ns(source);

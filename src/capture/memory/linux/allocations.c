@@ -246,7 +246,8 @@ hst_status allocations_poll(struct allocations *allocations, struct source *sour
                                                             : now_ns - LONGEST_WAIT_FOR_LOOK_NS);
         now_ns = os_now_ns();
         if (status != HST_OK || now_ns >= deadline_ns || source->state.finished ||
-            source->state.command_exited != before.command_exited)
+            source->state.command_exited != before.command_exited ||
+            sink_ends_poll(&allocations->sink))
             return status;
     }
 }
@@ -314,7 +315,7 @@ hst_status allocations_new(struct allocation_options options, struct source_opti
     // The library says the same, but a program may have default options of its own.
     made->variables[2] = "ASAN_OPTIONS=verify_asan_link_order=0";
     capture->prepended_variables = made->variables;
-    capture->sink = (struct event_sink){ pass_on, made, made->sink.recipes };
+    capture->sink = (struct event_sink){ pass_on, made, made->sink.recipes, made->sink.ends_poll };
     return made->preload.failed || made->setting.failed ? hst_fail_memory(err) : HST_OK;
 }
 
