@@ -280,10 +280,12 @@ hst_status sampler_load(struct sampler *sampler, struct sampler_settings setting
     return hook(sampler, "sched_process_fork", "on_fork", err);
 }
 
+// A wake-up notes a task's address, and only its last switch forgets that. So switches are hooked
+// first and unhooked last, or another process's task could later be taken for the target's.
 hst_status sampler_hook_switches(struct sampler *sampler, hst_error *err)
 {
-    hst_status status = hook(sampler, "sched_waking", "on_waking", err);
-    return status == HST_OK ? hook(sampler, "sched_switch", "on_switch", err) : status;
+    hst_status status = hook(sampler, "sched_switch", "on_switch", err);
+    return status == HST_OK ? hook(sampler, "sched_waking", "on_waking", err) : status;
 }
 
 hst_status sampler_load_script_programs(struct sampler *sampler, hst_error *err)
@@ -321,7 +323,7 @@ uint64_t sampler_missed_hits(const struct sampler *sampler)
 
 void sampler_unhook(struct sampler *sampler)
 {
-    for (size_t i = 0; i < sampler->hook_fds.count; i++)
+    for (size_t i = sampler->hook_fds.count; i-- > 0;)
         close(sampler->hook_fds.items[i]);
     vector_fini(&sampler->hook_fds);
 }
