@@ -1,6 +1,7 @@
 """Blocked and ready time, and wakers, in what reads a profile."""
 
 import json
+from collections import Counter
 
 import pytest
 from support import hotstack
@@ -41,6 +42,21 @@ def test_states_in_exports(path, tmp_path):
     sums = json.loads(hotstack("export", path, "--format", "speedscope").stdout)["profiles"]
     sums = {part["name"]: sum(part["weights"]) for part in sums}
     assert sums["All threads, blocked"] == pytest.approx(18 * sums["All threads, ready"])
+
+
+def test_states_in_the_firefox_export(path, tmp_path):
+    exported = tmp_path / "a.firefox"
+    hotstack("export", path, "--format", "firefox", "-o", exported)
+    document = json.loads(exported.read_text())
+    thread, = (thread for thread in document["threads"] if thread["name"] == "waiter")
+    frames, found = thread["frameTable"], Counter()
+    for stack in thread["samples"]["stack"]:
+        leaf = thread["stackTable"]["frame"][stack]
+        category = document["meta"]["categories"][frames["category"][leaf]]
+        found[category["subcategories"][frames["subcategory"][leaf]]] += 1
+    assert found == {"Other": 6, "Blocked": 72, "Ready": 4}
+    assert states(exported) == states(path)
+    assert folded(exported) == folded(path)
 
 
 def test_what_a_source_cannot_tell_is_said(path, tmp_path):

@@ -1,5 +1,6 @@
 // Writes the Firefox Profiler's processed format, version 55, with every name already resolved.
 // Later versions of that program upgrade it as they load it.
+#include "analyze/tally.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "formats/firefox/breakpad_id.h"
@@ -8,8 +9,14 @@
 
 enum { PROCESSED_VERSION = 55, GECKO_VERSION = 31 };
 
-static void add_categories(struct buffer *out)
+static void add_categories(struct buffer *out, const struct profile *profile)
 {
+    static const char *const subcategories[WAIT_KIND_COUNT] = {
+        [WAITING_UNTOLD] = "Other",
+        [WAITING_BLOCKED] = "Blocked",
+        [WAITING_READY] = "Ready",
+        [WAITING_BLOCKED_OR_WOKEN] = "Blocked or woken",
+    };
     static const struct {
         const char *name;
         const char *colour;
@@ -18,13 +25,16 @@ static void add_categories(struct buffer *out)
         [FIREFOX_KERNEL] = { "Kernel", "orange" }, [FIREFOX_GENERATED] = { "JIT", "green" },
         [FIREFOX_SCRIPT] = { "Script", "blue" },
     };
+    struct weight whole = profile_weight(profile);
+    size_t subcategory_count = whole.blocked || whole.ready ? WAIT_KIND_COUNT : 1;
     json_begin_array(out, "categories");
     for (size_t i = 0; i < COUNT_OF(categories); i++) {
         json_begin_object(out, NULL);
         json_add_name(out, "name", categories[i].name);
         json_add_name(out, "color", categories[i].colour);
         json_begin_array(out, "subcategories");
-        json_add_text(out, NULL, "Other");
+        for (size_t j = 0; j < subcategory_count; j++)
+            json_add_name(out, NULL, subcategories[j]);
         json_end_array(out);
         json_end_object(out);
     }
@@ -57,7 +67,7 @@ static void add_meta(struct buffer *out, const struct profile *profile)
         json_add_text(out, "threadCPUDelta", "ns");
         json_end_object(out);
     }
-    add_categories(out);
+    add_categories(out, profile);
     json_end_object(out);
 }
 

@@ -92,6 +92,20 @@ static uint32_t read_stack(struct firefox_reader *reader, const json_value *valu
     return NO_INDEX;
 }
 
+// Our export gives it as the subcategory of the innermost frame.
+static enum wait_kind read_wait_kind(const json_value *owner, const json_value *stack)
+{
+    const json_value *frames = json_member(json_member(owner, "stackTable"), "frame");
+    const json_value *kinds = json_member(json_member(owner, "frameTable"), "subcategory");
+    uint32_t row = 0;
+    uint32_t frame = 0;
+    uint32_t kind = 0;
+    bool is_told = json_as_index(stack, json_count(frames), &row) &&
+                   json_as_index(json_item(frames, row), json_count(kinds), &frame) &&
+                   json_as_index(json_item(kinds, frame), WAIT_KIND_COUNT, &kind);
+    return is_told ? (enum wait_kind)kind : WAITING_UNTOLD;
+}
+
 // NULL if the table does not have it.
 static const json_value *optional_column(struct import_builder *builder, const json_value *samples,
                                          const char *key)
@@ -125,6 +139,8 @@ static void read_samples(struct firefox_reader *reader, const json_value *sample
             // Others measure from the sample before, so the first says nothing.
             .waiting = json_as_number(json_item(cpu_use, i)) == 0 && (i > 0 || is_ours),
         };
+        if (sample.waiting && is_ours)
+            sample.wait_kind = read_wait_kind(reader->tables.owner, json_item(stacks, i));
         time_ms = (deltas ? time_ms : 0) + json_as_number(json_item(times, i));
         if (!import_round((time_ms < 0 ? 0 : time_ms) * NS_PER_MS, &sample.time_ns))
             import_damaged(builder, "a sample has no valid time");
@@ -203,8 +219,10 @@ static void describe_series(struct firefox_reader *reader, const json_value *met
             profile->info.period = 1;
             profile->series.items[i].name = import_string(builder, "duration");
         }
-        for (size_t j = 0; !profile->info.wall && j < profile->samples.count; j++)
+        for (size_t j = 0; !profile->info.wall && j < profile->samples.count; j++) {
             profile->samples.items[j].waiting = false;
+            profile->samples.items[j].wait_kind = WAITING_UNTOLD;
+        }
     }
 }
 

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/time_units.h"
 #include "formats/firefox/markers.h"
+#include "formats/firefox/wait_leaves.h"
 #include "profile/series.h"
 
 enum { MAX_COLUMNS = 9, RESOURCE_TYPE_LIBRARY = 1, MAX_UNWEIGHTED_ROWS = 1000000 };
@@ -30,9 +31,12 @@ struct thread_writer {
     struct buffer *out;
     FILE *stream;
     struct firefox_markers markers;
-    struct subset subset;   // of the thread being written
-    uint32_t *first_frames; // by the subset's frame: the row of its real function
-    uint32_t *last_stacks;  // by the subset's stack: the row of its innermost function
+    struct subset subset;     // of the thread being written
+    uint32_t *first_frames;   // by the subset's frame: the row of its real function
+    uint32_t *last_stacks;    // by the subset's stack: the row of its innermost function
+    struct wait_leaves waits; // their rows follow the others, in both tables
+    uint32_t first_wait_frame;
+    uint32_t first_wait_stack;
 };
 
 static bool weights_are_durations(const struct profile *profile)
@@ -219,27 +223,26 @@ static uint32_t put_symbol(struct thread_writer *writer, struct table *table, st
     return table->row_count - 1;
 }
 
-static void put_frame(struct thread_writer *writer, struct table *table,
-                      const struct profile_frame *frame, uint32_t symbol)
+static void put_location(struct thread_writer *writer, struct table *table,
+                         const struct profile_frame *frame, uint32_t depth, uint32_t symbol,
+                         enum wait_kind kind)
 {
     const struct profile *profile = writer->profile;
     const struct profile_module *module = &profile->modules.items[frame->module];
-    for (uint32_t depth = 0; depth < frame->location_count; depth++) {
-        const struct profile_location *location = &profile_locations(profile, frame)[depth];
-        // A frame has no file of its own, so a line of any other would be shown in the wrong one.
-        bool in_file = location->file == profile->functions.items[location->function].file;
-        put_or_minus_one(table, "address", has_offset(module, frame->link_addr),
-                         frame->link_addr - module->base_link_addr);
-        put_count(table, "inlineDepth", depth);
-        put_count(table, "category", category_of(module));
-        put_count(table, "subcategory", 0);
-        put_count(table, "func", numbering_find(&writer->subset.functions, location->function));
-        put_or_null(table, "nativeSymbol", symbol != NO_INDEX, symbol);
-        put_count(table, "innerWindowID", 0);
-        put_or_null(table, "line", in_file && location->line, location->line);
-        put_null(table, "column");
-        end_row(table);
-    }
+    const struct profile_location *location = &profile_locations(profile, frame)[depth];
+    // A frame has no file of its own, so a line of any other would be shown in the wrong one.
+    bool in_file = location->file == profile->functions.items[location->function].file;
+    put_or_minus_one(table, "address", has_offset(module, frame->link_addr),
+                     frame->link_addr - module->base_link_addr);
+    put_count(table, "inlineDepth", depth);
+    put_count(table, "category", category_of(module));
+    put_count(table, "subcategory", kind);
+    put_count(table, "func", numbering_find(&writer->subset.functions, location->function));
+    put_or_null(table, "nativeSymbol", symbol != NO_INDEX, symbol);
+    put_count(table, "innerWindowID", 0);
+    put_or_null(table, "line", in_file && location->line, location->line);
+    put_null(table, "column");
+    end_row(table);
 }
 
 static void add_frames(struct thread_writer *writer)
@@ -251,7 +254,17 @@ static void add_frames(struct thread_writer *writer)
         const struct profile_frame *frame =
             &writer->profile->frames.items[writer->subset.frames.members[i]];
         writer->first_frames[i] = frames.row_count;
-        put_frame(writer, &frames, frame, put_symbol(writer, &symbols, &symbol_rows, frame));
+        uint32_t symbol = put_symbol(writer, &symbols, &symbol_rows, frame);
+        for (uint32_t depth = 0; depth < frame->location_count; depth++)
+            put_location(writer, &frames, frame, depth, symbol, WAITING_UNTOLD);
+    }
+    writer->first_wait_frame = frames.row_count;
+    for (size_t i = 0; i < writer->waits.list.count; i++) {
+        struct wait_leaf leaf = writer->waits.list.items[i];
+        const struct profile_frame *frame =
+            &writer->profile->frames.items[writer->profile->stacks.items[leaf.stack].frame];
+        put_location(writer, &frames, frame, frame->location_count - 1,
+                     put_symbol(writer, &symbols, &symbol_rows, frame), leaf.kind);
     }
     add_table(writer, "frameTable", &frames);
     static const char *const symbol_keys[] = { "libIndex", "address", "name", "functionSize",
@@ -263,6 +276,28 @@ static void add_frames(struct thread_writer *writer)
     map_fini(&symbol_rows);
 }
 
+static uint32_t stack_row(const struct thread_writer *writer, uint32_t stack)
+{
+    if (stack == NO_INDEX)
+        return NO_INDEX;
+    return writer->last_stacks[numbering_find(&writer->subset.stacks, stack)];
+}
+
+static void put_wait_stacks(struct thread_writer *writer, struct table *table)
+{
+    writer->first_wait_stack = table->row_count;
+    for (uint32_t i = 0; i < writer->waits.list.count; i++) {
+        uint32_t index = writer->waits.list.items[i].stack;
+        struct profile_stack stack = writer->profile->stacks.items[index];
+        bool is_inlined = writer->profile->frames.items[stack.frame].location_count > 1;
+        uint32_t prefix =
+            is_inlined ? stack_row(writer, index) - 1 : stack_row(writer, stack.parent);
+        put_count(table, "frame", writer->first_wait_frame + i);
+        put_or_null(table, "prefix", prefix != NO_INDEX, prefix);
+        end_row(table);
+    }
+}
+
 static void add_stacks(struct thread_writer *writer)
 {
     const struct subset *subset = &writer->subset;
@@ -270,8 +305,7 @@ static void add_stacks(struct thread_writer *writer)
     for (uint32_t i = 0; i < subset->stacks.count; i++) {
         const struct profile_stack *stack =
             &writer->profile->stacks.items[subset->stacks.members[i]];
-        uint32_t parent = numbering_find(&subset->stacks, stack->parent);
-        uint32_t prefix = parent == NO_INDEX ? NO_INDEX : writer->last_stacks[parent];
+        uint32_t prefix = stack_row(writer, stack->parent);
         uint32_t first_frame = writer->first_frames[numbering_find(&subset->frames, stack->frame)];
         for (uint32_t j = 0; j < writer->profile->frames.items[stack->frame].location_count; j++) {
             put_count(&table, "frame", first_frame + j);
@@ -281,14 +315,17 @@ static void add_stacks(struct thread_writer *writer)
         }
         writer->last_stacks[i] = prefix;
     }
+    put_wait_stacks(writer, &table);
     add_table(writer, "stackTable", &table);
 }
 
 static void put_sample(struct thread_writer *writer, struct table *table,
                        const struct profile_sample *sample, uint64_t time_ns, uint64_t weight)
 {
-    uint32_t stack = numbering_find(&writer->subset.stacks, sample->stack);
-    put_count(table, "stack", writer->last_stacks[stack]);
+    uint32_t leaf = wait_leaves_find(&writer->waits, sample);
+    put_count(table, "stack",
+              leaf == NO_INDEX ? stack_row(writer, sample->stack)
+                               : writer->first_wait_stack + leaf);
     json_add_real(cell(table, "time"), NULL, firefox_ms(time_ns));
     if (weights_are_durations(writer->profile))
         json_add_real(cell(table, "weight"), NULL, firefox_ms(weight));
@@ -399,8 +436,10 @@ static void add_tables(struct thread_writer *writer, const struct profile_sample
                        size_t count)
 {
     subset_clear(&writer->subset);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         subset_add_stack(&writer->subset, samples[i]->stack);
+        writer->out->failed |= !wait_leaves_add(&writer->waits, samples[i]);
+    }
     add_resources(writer);
     add_functions(writer);
     add_frames(writer);
@@ -409,6 +448,7 @@ static void add_tables(struct thread_writer *writer, const struct profile_sample
     firefox_markers_add(&writer->markers, samples[0]->thread, &writer->subset, writer->out,
                         writer->stream);
     add_strings(writer);
+    wait_leaves_fini(&writer->waits);
 }
 
 bool firefox_add_threads(struct buffer *out, FILE *stream, const struct profile *profile,
