@@ -26,6 +26,52 @@ uint32_t call_tree_add(struct call_tree *tree, uint32_t parent, uint32_t key)
     return (uint32_t)tree->nodes.count - 1;
 }
 
+static bool cover_waits(struct call_tree *tree, uint32_t node)
+{
+    while (tree->waits.count <= node) {
+        if (!vector_append(&tree->waits, (struct call_waits){ 0 }))
+            return false;
+    }
+    return true;
+}
+
+bool call_tree_add_self(struct call_tree *tree, uint32_t node, struct weight weight)
+{
+    tree->nodes.items[node].self += weight_sum(weight);
+    if (!weight.waiting)
+        return true;
+    if (!cover_waits(tree, node))
+        return false;
+    wait_weight_add(&tree->waits.items[node].self, weight);
+    return true;
+}
+
+bool call_tree_add_total(struct call_tree *tree, uint32_t node, struct weight weight)
+{
+    tree->nodes.items[node].total += weight_sum(weight);
+    if (!weight.waiting)
+        return true;
+    if (!cover_waits(tree, node))
+        return false;
+    wait_weight_add(&tree->waits.items[node].total, weight);
+    return true;
+}
+
+static struct call_waits waits_of(const struct call_tree *tree, uint32_t node)
+{
+    return node < tree->waits.count ? tree->waits.items[node] : (struct call_waits){ 0 };
+}
+
+struct weight call_tree_self(const struct call_tree *tree, uint32_t node)
+{
+    return weight_from(tree->nodes.items[node].self, waits_of(tree, node).self);
+}
+
+struct weight call_tree_total(const struct call_tree *tree, uint32_t node)
+{
+    return weight_from(tree->nodes.items[node].total, waits_of(tree, node).total);
+}
+
 static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t key)
 {
     if (parent == NO_INDEX)
@@ -86,10 +132,7 @@ static bool place_tally(struct builder *builder, const struct tally *tally)
     }
     if (node != NO_INDEX)
         node = place_stack(builder, node, tally->stack);
-    if (node == NO_INDEX)
-        return false;
-    weight_add(&builder->tree->nodes.items[node].self, tally->weight);
-    return true;
+    return node != NO_INDEX && call_tree_add_self(builder->tree, node, tally_weight(tally));
 }
 
 struct sibling {
@@ -122,7 +165,7 @@ bool call_tree_link(struct call_tree *tree)
             continue;
         siblings.count = 0;
         for (uint32_t n = *link; ok && n != NO_INDEX; n = nodes[n].next_sibling)
-            ok = vector_append(&siblings, (struct sibling){ weight_sum(nodes[n].total), n });
+            ok = vector_append(&siblings, (struct sibling){ nodes[n].total, n });
         vector_sort(&siblings, compare_siblings);
         for (size_t k = 0; k < siblings.count; k++) {
             *link = siblings.items[k].node;
@@ -134,14 +177,15 @@ bool call_tree_link(struct call_tree *tree)
     return ok;
 }
 
-static void add_up_totals(struct call_tree *tree)
+static bool add_up_totals(struct call_tree *tree)
 {
-    for (size_t i = tree->nodes.count; i-- > 0;) {
-        struct call_node *node = &tree->nodes.items[i];
-        weight_add(&node->total, node->self);
-        if (i > 0)
-            weight_add(&tree->nodes.items[node->parent].total, node->total);
+    bool ok = true;
+    for (uint32_t i = (uint32_t)tree->nodes.count; ok && i-- > 0;) {
+        ok = call_tree_add_total(tree, i, call_tree_self(tree, i));
+        if (ok && i > 0)
+            ok = call_tree_add_total(tree, tree->nodes.items[i].parent, call_tree_total(tree, i));
     }
+    return ok;
 }
 
 bool call_tree_build(const struct profile *profile, const struct call_tree_options *options,
@@ -163,14 +207,13 @@ bool call_tree_build(const struct profile *profile, const struct call_tree_optio
     vector_fini(&builder.path);
     map_fini(&builder.further_children);
     free(builder.placements);
-    if (ok)
-        add_up_totals(tree);
-    return ok && call_tree_link(tree);
+    return ok && add_up_totals(tree) && call_tree_link(tree);
 }
 
 void call_tree_fini(struct call_tree *tree)
 {
     vector_fini(&tree->nodes);
+    vector_fini(&tree->waits);
 }
 
 bool call_tree_step(const struct call_tree *tree, struct call_walk *walk)

@@ -10,13 +10,19 @@ struct call_node {
     uint32_t parent;
     uint32_t first_child; // NO_INDEX if there is none
     uint32_t next_sibling;
-    struct weight self;
-    struct weight total;
+    uint64_t self; // running and waiting together
+    uint64_t total;
+};
+
+struct call_waits {
+    struct wait_weight self;
+    struct wait_weight total;
 };
 
 // Zeroed, it is empty. Children are linked heaviest first.
 struct call_tree {
     VECTOR(struct call_node) nodes;
+    VECTOR(struct call_waits) waits; // by node, up to the last that has any
 };
 
 struct call_tree_options {
@@ -35,8 +41,15 @@ bool call_tree_build(const struct profile *profile, const struct call_tree_optio
                      struct call_tree *tree);
 void call_tree_fini(struct call_tree *tree);
 
+// A node's weights, by state.
+struct weight call_tree_self(const struct call_tree *tree, uint32_t node);
+struct weight call_tree_total(const struct call_tree *tree, uint32_t node);
+
 // For those who make a tree of their own. Gives the new node, or NO_INDEX when memory runs out.
 uint32_t call_tree_add(struct call_tree *tree, uint32_t parent, uint32_t key);
+// Each is false when memory runs out.
+bool call_tree_add_self(struct call_tree *tree, uint32_t node, struct weight weight);
+bool call_tree_add_total(struct call_tree *tree, uint32_t node, struct weight weight);
 bool call_tree_link(struct call_tree *tree); // sets the links to children, once totals are known
 
 // Visits each node but the root twice, depth first: entering it, and leaving it.

@@ -2,13 +2,13 @@
 #include "analyze/callers.h"
 
 struct edge_counter {
+    const struct call_tree *tree;
     flat_rows *rows;
     struct map row_of_key;
     VECTOR(uint32_t) on_path; // by row
 };
 
-static bool count_edge(struct edge_counter *counter, uint32_t key, const struct call_node *callee,
-                       bool leaving)
+static bool count_edge(struct edge_counter *counter, uint32_t key, struct call_walk callee)
 {
     uint32_t index = map_get(&counter->row_of_key, key);
     if (index >= counter->on_path.count) {
@@ -17,11 +17,11 @@ static bool count_edge(struct edge_counter *counter, uint32_t key, const struct 
             !vector_append(&counter->on_path, 0) || !map_put(&counter->row_of_key, key, index))
             return false;
     }
-    if (!leaving) {
+    if (!callee.leaving) {
         counter->on_path.items[index]++;
-        weight_add(&counter->rows->items[index].self, callee->self);
+        weight_add(&counter->rows->items[index].self, call_tree_self(counter->tree, callee.node));
     } else if (--counter->on_path.items[index] == 0) {
-        weight_add(&counter->rows->items[index].total, callee->total);
+        weight_add(&counter->rows->items[index].total, call_tree_total(counter->tree, callee.node));
     }
     return true;
 }
@@ -36,23 +36,23 @@ static void finish_edges(struct edge_counter *counter)
 bool neighbours_find(const struct call_tree *tree, uint32_t key, struct neighbours *neighbours)
 {
     *neighbours = (struct neighbours){ .function.key = key };
-    struct edge_counter callers = { .rows = &neighbours->callers };
-    struct edge_counter callees = { .rows = &neighbours->callees };
+    struct edge_counter callers = { .tree = tree, .rows = &neighbours->callers };
+    struct edge_counter callees = { .tree = tree, .rows = &neighbours->callees };
     size_t on_path = 0;
     bool ok = true;
     for (struct call_walk walk = { 0 }; ok && call_tree_step(tree, &walk);) {
         const struct call_node *node = &tree->nodes.items[walk.node];
         uint32_t parent_key = tree->nodes.items[node->parent].key;
         if (parent_key == key)
-            ok = count_edge(&callees, node->key, node, walk.leaving);
+            ok = count_edge(&callees, node->key, walk);
         if (node->key != key)
             continue;
-        ok = ok && count_edge(&callers, parent_key, node, walk.leaving);
+        ok = ok && count_edge(&callers, parent_key, walk);
         if (!walk.leaving) {
             on_path++;
-            weight_add(&neighbours->function.self, node->self);
+            weight_add(&neighbours->function.self, call_tree_self(tree, walk.node));
         } else if (--on_path == 0) {
-            weight_add(&neighbours->function.total, node->total);
+            weight_add(&neighbours->function.total, call_tree_total(tree, walk.node));
         }
     }
     finish_edges(&callers);
@@ -111,15 +111,16 @@ static bool advance(struct inverter *inverter, struct cursor_group group, uint32
     for (size_t start = 0, end = 0; start < group.count; start = end) {
         struct weight weight = { 0 };
         for (; end < group.count && cursors[end].key == cursors[start].key; end++)
-            weight_add(&weight, nodes[cursors[end].leaf].self);
+            weight_add(&weight, call_tree_self(inverter->tree, cursors[end].leaf));
         if (cursors[start].key == NO_INDEX) {
-            inverter->inverted->nodes.items[group.node].self = weight;
+            if (!call_tree_add_self(inverter->inverted, group.node, weight))
+                return false;
         } else if (weight_sum(weight) >= inverter->least_weight) {
             uint32_t child = call_tree_add(inverter->inverted, group.node, cursors[start].key);
             struct cursor_group next = { child, group.first + start, end - start };
-            if (child == NO_INDEX || !vector_append(&inverter->groups, next))
+            if (child == NO_INDEX || !vector_append(&inverter->groups, next) ||
+                !call_tree_add_total(inverter->inverted, child, weight))
                 return false;
-            inverter->inverted->nodes.items[child].total = weight;
         }
     }
     return true;
@@ -147,16 +148,14 @@ static hst_status invert(struct inverter *inverter, uint32_t kept_levels, hst_er
     const struct call_tree *tree = inverter->tree;
     struct call_tree *inverted = inverter->inverted;
     uint32_t copy = call_tree_add(inverted, NO_INDEX, NO_INDEX);
-    if (copy == NO_INDEX)
+    if (copy == NO_INDEX || !call_tree_add_total(inverted, copy, call_tree_total(tree, 0)))
         return hst_fail_memory(err);
-    inverted->nodes.items[copy].total = tree->nodes.items[0].total;
 
     for (struct call_walk walk = { 0 }; call_tree_step(tree, &walk);) {
         const struct call_node *node = &tree->nodes.items[walk.node];
         if (walk.depth > kept_levels) {
             struct stack_cursor cursor = { .leaf = walk.node, .at = walk.node };
-            if (!walk.leaving && weight_sum(node->self) &&
-                !vector_append(&inverter->cursors, cursor))
+            if (!walk.leaving && node->self && !vector_append(&inverter->cursors, cursor))
                 return hst_fail_memory(err);
         } else if (walk.leaving) {
             hst_status status = add_cursors(inverter, walk.node, copy, err);
@@ -165,9 +164,9 @@ static hst_status invert(struct inverter *inverter, uint32_t kept_levels, hst_er
             copy = inverted->nodes.items[copy].parent;
         } else {
             copy = call_tree_add(inverted, copy, node->key);
-            if (copy == NO_INDEX)
+            if (copy == NO_INDEX ||
+                !call_tree_add_total(inverted, copy, call_tree_total(tree, walk.node)))
                 return hst_fail_memory(err);
-            inverted->nodes.items[copy].total = node->total;
         }
     }
     return add_cursors(inverter, 0, 0, err);

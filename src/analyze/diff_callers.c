@@ -50,7 +50,7 @@ static bool add_calls(const struct diff *diff, size_t index, struct row_state *s
                    diff->rows.items[row].total.significant) {
             uint32_t caller = side->row_of_function[tree.nodes.items[node->parent].key];
             if (states[row].is_own || !states[caller].is_own)
-                states[caller].explained += unit * (double)weight_sum(node->total);
+                states[caller].explained += unit * (double)node->total;
         }
     }
     call_tree_fini(&tree);

@@ -169,8 +169,9 @@ static void count_part(struct counter *counter, const struct tally *tallies, siz
     for (const struct tally *tally = tallies; tally < tallies + count; tally++) {
         move_to(counter, tally->stack);
         struct frame_keys leaf = counter->frames[counter->nodes[tally->stack].frame];
-        weight_add(&row_of(counter, key_of(counter, leaf, leaf.count - 1))->self, tally->weight);
-        weight_add(&counter->passed, tally->weight);
+        weight_add(&row_of(counter, key_of(counter, leaf, leaf.count - 1))->self,
+                   tally_weight(tally));
+        weight_add(&counter->passed, tally_weight(tally));
     }
     move_to(counter, NO_INDEX);
 }

@@ -36,25 +36,58 @@ static uint32_t *order_by_part(const struct profile *profile, enum split split)
 // A sample costs one access to `weights`, which nothing waits for, and one to a bitmap that is
 // small enough to stay in the cache.
 struct accumulator {
-    struct weight *weights; // by stack
+    size_t stack_count;
+    uint64_t *weights;         // by stack
+    struct wait_weight *waits; // the same; NULL until a sample is waiting
     uint64_t *touched;
     VECTOR(uint32_t) touched_words;
 };
 
 enum { WORD_BITS = 64 };
 
-static void accumulate(struct accumulator *sums, const struct profile_sample *sample)
+static bool accumulate(struct accumulator *sums, const struct profile_sample *sample)
 {
     uint32_t word = sample->stack / WORD_BITS;
     if (!sums->touched[word])
         sums->touched_words.items[sums->touched_words.count++] = word;
     sums->touched[word] |= UINT64_C(1) << sample->stack % WORD_BITS;
-    weight_add(&sums->weights[sample->stack], sample_weight(sample));
+    sums->weights[sample->stack] += sample->weight;
+    if (!sample->waiting)
+        return true;
+    if (!sums->waits)
+        sums->waits = calloc(sums->stack_count, sizeof *sums->waits);
+    if (sums->waits)
+        wait_weight_add(&sums->waits[sample->stack], sample_weight(sample));
+    return sums->waits != NULL;
+}
+
+static struct weight take_weight(struct accumulator *sums, uint32_t stack)
+{
+    struct wait_weight *waits = sums->waits ? &sums->waits[stack] : &(struct wait_weight){ 0 };
+    struct weight weight = weight_from(sums->weights[stack], *waits);
+    sums->weights[stack] = 0;
+    *waits = (struct wait_weight){ 0 };
+    return weight;
 }
 
 static int compare_words(const void *left, const void *right)
 {
     return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+static bool add_tallies(tally_list *tallies, uint32_t part, uint32_t stack, struct weight weight)
+{
+    const struct tally states[] = {
+        { part, stack, weight.running, false, WAITING_UNTOLD },
+        { part, stack, weight_untold(weight), true, WAITING_UNTOLD },
+        { part, stack, weight.blocked, true, WAITING_BLOCKED },
+        { part, stack, weight.ready, true, WAITING_READY },
+    };
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        if (states[i].weight && !vector_append(tallies, states[i]))
+            return false;
+    }
+    return true;
 }
 
 // Moves the sums out in the order of their stacks.
@@ -65,9 +98,7 @@ static bool take_tallies(struct accumulator *sums, uint32_t part, tally_list *ta
         uint32_t word = sums->touched_words.items[i];
         for (uint64_t *bits = &sums->touched[word]; *bits; *bits &= *bits - 1) {
             uint32_t stack = word * WORD_BITS + (uint32_t)__builtin_ctzll(*bits);
-            struct tally tally = { part, stack, sums->weights[stack] };
-            sums->weights[stack] = (struct weight){ 0 };
-            if (weight_sum(tally.weight) && !vector_append(tallies, tally))
+            if (!add_tallies(tallies, part, stack, take_weight(sums, stack)))
                 return false;
         }
     }
@@ -79,7 +110,8 @@ bool tally_samples(const struct profile *profile, enum split split, tally_list *
 {
     *tallies = (tally_list){ 0 };
     size_t word_count = profile->stacks.count / WORD_BITS + 1;
-    struct accumulator sums = { .weights = calloc(profile->stacks.count + 1, sizeof *sums.weights),
+    struct accumulator sums = { .stack_count = profile->stacks.count,
+                                .weights = calloc(profile->stacks.count + 1, sizeof *sums.weights),
                                 .touched = calloc(word_count, sizeof *sums.touched) };
     uint32_t *order = split == SPLIT_NONE ? NULL : order_by_part(profile, split);
     bool ok = sums.weights && sums.touched && vector_reserve(&sums.touched_words, word_count) &&
@@ -91,12 +123,12 @@ bool tally_samples(const struct profile *profile, enum split split, tally_list *
             ok = take_tallies(&sums, part, tallies);
             part = part_of(profile, split, sample->thread);
         }
-        if (ok)
-            accumulate(&sums, sample);
+        ok = ok && accumulate(&sums, sample);
     }
     ok = ok && take_tallies(&sums, part, tallies);
     free(order);
     free(sums.weights);
+    free(sums.waits);
     free(sums.touched);
     vector_fini(&sums.touched_words);
     return ok;

@@ -37,16 +37,44 @@ static inline struct weight sample_weight(const struct profile_sample *sample)
                             sample->wait_kind == WAITING_READY ? sample->weight : 0 };
 }
 
+// A table with a row for each stack keeps these apart from the sums, so that a profile with no
+// waits needs no room for them.
+struct wait_weight {
+    uint64_t waiting;
+    uint64_t blocked;
+    uint64_t ready;
+};
+
+static inline void wait_weight_add(struct wait_weight *sum, struct weight more)
+{
+    sum->waiting += more.waiting;
+    sum->blocked += more.blocked;
+    sum->ready += more.ready;
+}
+
+static inline struct weight weight_from(uint64_t sum, struct wait_weight waits)
+{
+    return (struct weight){ sum - waits.waiting, waits.waiting, waits.blocked, waits.ready };
+}
+
 // Which samples are kept apart. A *part* is then the index of a thread or a run, or else 0.
 enum split { SPLIT_NONE, SPLIT_BY_THREAD, SPLIT_BY_RUN };
 
 struct tally {
     uint32_t part;
     uint32_t stack;
-    struct weight weight; // never zero
+    uint64_t weight; // never zero
+    bool waiting;
+    enum wait_kind wait_kind; // WAITING_BLOCKED stands for WAITING_BLOCKED_OR_WOKEN too
 };
 
-// One for each distinct part and stack, in the order of their parts.
+static inline struct weight tally_weight(const struct tally *tally)
+{
+    return sample_weight(&(struct profile_sample){
+        .weight = tally->weight, .waiting = tally->waiting, .wait_kind = tally->wait_kind });
+}
+
+// One for each distinct part, stack and state, in the order of their parts.
 typedef VECTOR(struct tally) tally_list;
 
 // False when memory runs out. The caller frees the vector either way.

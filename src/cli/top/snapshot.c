@@ -55,7 +55,7 @@ static void copy_threads(struct copier *copier)
     for (size_t i = 0; i < tallies.count && !copier->failed;) {
         struct top_row row = { .key = tallies.items[i].part };
         for (; i < tallies.count && tallies.items[i].part == row.key; i++)
-            weight_add(&row.self, tallies.items[i].weight);
+            weight_add(&row.self, tally_weight(&tallies.items[i]));
         row.total = row.self;
         label_add_thread(&copier->label, profile, row.key);
         row.name = keep_label(copier);

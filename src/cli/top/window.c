@@ -24,23 +24,16 @@ static void drop_old_samples(const struct top_window *window, struct profile *pr
 }
 
 // There are never more sums than samples, so they fit in their place.
-static void add_sum(struct profile *profile, const struct tally *tally, bool waiting,
-                    uint64_t time_ns)
-{
-    uint64_t weight = waiting ? tally->weight.waiting : tally->weight.running;
-    if (weight > 0)
-        profile->samples.items[profile->samples.count++] =
-            (struct profile_sample){ time_ns, weight, tally->stack, tally->part, waiting };
-}
-
 static void sum_samples(const struct top_window *window, struct profile *profile)
 {
     tally_list tallies = { 0 };
     if (tally_samples(profile, SPLIT_BY_THREAD, &tallies)) {
         profile->samples.count = 0;
         for (size_t i = 0; i < tallies.count; i++) {
-            add_sum(profile, &tallies.items[i], false, window->end_ns);
-            add_sum(profile, &tallies.items[i], true, window->end_ns);
+            struct tally sum = tallies.items[i];
+            profile->samples.items[profile->samples.count++] =
+                (struct profile_sample){ window->end_ns, sum.weight, sum.stack, sum.part,
+                                         sum.waiting };
         }
     }
     vector_fini(&tallies);

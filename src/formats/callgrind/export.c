@@ -64,11 +64,12 @@ static bool add_tree_costs(struct callgrind *file, const struct call_tree *tree,
             depths[function]--;
             continue;
         }
-        struct weight called = depths[function]++ ? (struct weight){ 0 } : node->total;
+        struct weight called =
+            depths[function]++ ? (struct weight){ 0 } : call_tree_total(tree, walk.node);
         if (walk.depth > 1 &&
             !add_cost(file, tree->nodes.items[node->parent].key, function, called))
             return false;
-        if (weight_sum(node->self) && !add_cost(file, node->key, NO_INDEX, node->self))
+        if (node->self && !add_cost(file, node->key, NO_INDEX, call_tree_self(tree, walk.node)))
             return false;
     }
     return true;

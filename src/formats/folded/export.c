@@ -30,9 +30,9 @@ static bool write_lines(const struct labelled_tree *labelled, FILE *out)
         buffer_add_byte(&line, ';');
         if (line.failed)
             break;
-        if (weight_sum(node->self)) {
+        if (node->self) {
             fwrite(line.data, 1, line.size - 1, out);
-            fprintf(out, " %" PRIu64 "\n", weight_sum(node->self));
+            fprintf(out, " %" PRIu64 "\n", node->self);
         }
     }
     bool ok = !line.failed;

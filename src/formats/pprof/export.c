@@ -217,7 +217,7 @@ static bool add_values(struct exporter *exporter, const struct series_tally *gro
             next++;
         uint64_t weight = 0;
         if (next < count && group[next].series == column.series)
-            weight = weight_of_kind(group[next].tally.weight, kind);
+            weight = weight_of_kind(group[next].weight, kind);
         buffer_add_uleb(&exporter->inner, weight * column.scale);
         has_weight |= weight > 0;
     }
@@ -273,12 +273,12 @@ static void add_sample(struct exporter *exporter, const struct series_tally *gro
     if (!add_values(exporter, group, count, kind))
         return;
     protobuf_add_bytes(message, SAMPLE_LOCATIONS, exporter->path.ids.data, exporter->path.ids.size);
-    struct buffer *labels = &exporter->labels[KIND_COUNT * (size_t)group->tally.part + kind];
+    struct buffer *labels = &exporter->labels[KIND_COUNT * (size_t)group->thread + kind];
     if (labels->size) {
         buffer_add(message, labels->data, labels->size);
     } else {
         size_t start = message->size;
-        add_labels(exporter, group->tally.part, kind);
+        add_labels(exporter, group->thread, kind);
         if (!message->failed)
             buffer_add(labels, message->data + start, message->size - start);
     }
@@ -371,10 +371,9 @@ static void add_samples(struct exporter *exporter)
     stack_tallies_init(&tallies, exporter->profile);
     while (!exporter->out.failed && stack_tallies_next(&tallies)) {
         const struct series_tally *group = tallies.group.items;
-        location_path_move(&exporter->path, exporter->profile, group->tally.stack,
-                           exporter->frame_used);
+        location_path_move(&exporter->path, exporter->profile, group->stack, exporter->frame_used);
         for (size_t first = 0, end = 0; first < tallies.group.count; first = end) {
-            while (end < tallies.group.count && group[end].tally.part == group[first].tally.part)
+            while (end < tallies.group.count && group[end].thread == group[first].thread)
                 end++;
             for (enum sample_kind kind = KIND_RUNNING; kind < KIND_COUNT; kind++)
                 add_sample(exporter, &group[first], end - first, kind);

@@ -91,20 +91,20 @@ static bool add_to_group(struct stack_tallies *tallies, const struct profile_sam
     uint32_t *latest = &tallies->latest_of_thread[sample->thread];
     struct series_tally *entry =
         *latest < tallies->group.count ? &tallies->group.items[*latest] : NULL;
-    if (entry && entry->tally.part == sample->thread && entry->series == series) {
-        weight_add(&entry->tally.weight, sample_weight(sample));
+    if (entry && entry->thread == sample->thread && entry->series == series) {
+        weight_add(&entry->weight, sample_weight(sample));
         return true;
     }
     *latest = (uint32_t)tallies->group.count;
-    struct tally tally = { sample->thread, sample->stack, sample_weight(sample) };
-    return vector_append(&tallies->group, (struct series_tally){ tally, series });
+    struct series_tally tally = { sample->thread, sample->stack, series, sample_weight(sample) };
+    return vector_append(&tallies->group, tally);
 }
 
 static int compare_tallies(const void *first, const void *second)
 {
     const struct series_tally *a = first;
     const struct series_tally *b = second;
-    int order = COMPARE(a->tally.part, b->tally.part);
+    int order = COMPARE(a->thread, b->thread);
     return order ? order : COMPARE(a->series, b->series);
 }
 
@@ -115,7 +115,7 @@ bool stack_tallies_next(struct stack_tallies *tallies)
         prefetch(tallies);
         uint32_t series;
         const struct profile_sample *sample = sample_at(tallies, tallies->next, &series);
-        if (tallies->group.count && sample->stack != tallies->group.items[0].tally.stack)
+        if (tallies->group.count && sample->stack != tallies->group.items[0].stack)
             break;
         tallies->failed = sample->weight && !add_to_group(tallies, sample, series);
     }

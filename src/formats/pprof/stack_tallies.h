@@ -6,8 +6,10 @@
 #include "analyze/tally.h"
 
 struct series_tally {
-    struct tally tally; // its part is a thread
+    uint32_t thread;
+    uint32_t stack;
     uint32_t series;
+    struct weight weight;
 };
 
 struct stack_tallies {

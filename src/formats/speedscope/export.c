@@ -143,7 +143,7 @@ static void add_sum(struct speedscope *file, const tally_list *tallies, enum sum
 {
     begin_profile(file, name);
     for (size_t i = 0; i < tallies->count; i++) {
-        uint64_t weight = chosen_weight(tallies->items[i].weight, kind);
+        uint64_t weight = chosen_weight(tally_weight(&tallies->items[i]), kind);
         if (weight)
             add_sample(file, tallies->items[i].stack, weight * file->unit_per_weight);
     }

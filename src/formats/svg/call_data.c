@@ -14,8 +14,7 @@ static bool add_names(struct buffer *out, const struct labelled_tree *labelled)
     if (!is_used)
         return false;
     for (struct call_walk walk = { 0 }; call_tree_step(tree, &walk);)
-        is_used[tree->nodes.items[walk.node].key] |=
-            weight_sum(tree->nodes.items[walk.node].total) > 0;
+        is_used[tree->nodes.items[walk.node].key] |= tree->nodes.items[walk.node].total > 0;
     json_begin_array(out, "names");
     for (size_t i = 0; i < labelled->labels.strings.count; i++)
         json_add_name(out, NULL, is_used[i] ? labelled->labels.strings.items[i] : "");
@@ -54,12 +53,12 @@ static void add_calls(struct payload *payload, const struct call_tree *tree)
     payload_end_column(payload, "", "name");
     for (struct call_walk walk = { 0 }; call_tree_step(tree, &walk);) {
         if (!walk.leaving)
-            payload_add_value(payload, weight_sum(tree->nodes.items[walk.node].total));
+            payload_add_value(payload, tree->nodes.items[walk.node].total);
     }
     payload_end_column(payload, "", "weight");
     for (struct call_walk walk = { 0 }; call_tree_step(tree, &walk);) {
         if (!walk.leaving)
-            payload_add_value(payload, tree->nodes.items[walk.node].total.waiting);
+            payload_add_value(payload, call_tree_total(tree, walk.node).waiting);
     }
     payload_end_column(payload, "", "waiting");
 }
@@ -69,7 +68,7 @@ void svg_add_call_data(struct buffer *out, const struct profile *profile,
 {
     struct payload payload = { 0 };
     json_begin_object(&payload.header, NULL);
-    json_add_count(&payload.header, "whole", weight_sum(labelled->tree.nodes.items[0].total));
+    json_add_count(&payload.header, "whole", labelled->tree.nodes.items[0].total);
     json_add_count(&payload.header, "maxUndrawn", max_undrawn);
     json_add_count(&payload.header, "periodNs", profile_period_ns(profile));
     json_add_bool(&payload.header, "isAmount", profile_weights_are_amounts(profile));

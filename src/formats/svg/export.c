@@ -54,7 +54,7 @@ static bool next_box(const struct graph *graph, struct call_walk *walk)
     while (call_tree_step(&graph->labelled.tree, walk)) {
         if (walk->leaving)
             continue;
-        if (is_drawn(graph, weight_sum(graph->labelled.tree.nodes.items[walk->node].total)))
+        if (is_drawn(graph, graph->labelled.tree.nodes.items[walk->node].total))
             return true;
         walk->leaving = true;
     }
@@ -139,10 +139,10 @@ static void add_merged(struct graph *graph, const struct call_node *node, uint32
     const struct call_node *nodes = graph->labelled.tree.nodes.items;
     struct weight merged = { 0 };
     for (uint32_t child = node->first_child; child != NO_INDEX; child = nodes[child].next_sibling) {
-        if (is_drawn(graph, weight_sum(nodes[child].total)))
-            start += weight_sum(nodes[child].total);
+        if (is_drawn(graph, nodes[child].total))
+            start += nodes[child].total;
         else
-            weight_add(&merged, nodes[child].total);
+            weight_add(&merged, call_tree_total(&graph->labelled.tree, child));
     }
     if (!is_drawn(graph, weight_sum(merged)))
         return;
@@ -152,20 +152,21 @@ static void add_merged(struct graph *graph, const struct call_node *node, uint32
     add_waiting(graph, merged, depth + 1, start);
 }
 
-static void add_box(struct graph *graph, const struct call_node *node, uint32_t depth,
-                    uint64_t start)
+static void add_box(struct graph *graph, uint32_t index, uint32_t depth, uint64_t start)
 {
+    const struct call_node *node = &graph->labelled.tree.nodes.items[index];
+    struct weight total = call_tree_total(&graph->labelled.tree, index);
     struct buffer *out = &graph->text;
     const char *label = depth ? graph->labelled.labels.strings.items[node->key] : "all";
-    uint64_t weight = weight_sum(node->total);
+    uint64_t weight = node->total;
     buffer_add_string(out, "<rect class=\"box\"");
     add_place(graph, start, weight, depth, ROW_HEIGHT - 1);
     buffer_add_string(out, " fill=\"");
     svg_add_colour(out, label, depth == 0, depth && graph->labelled.is_script[node->key]);
     buffer_add_string(out, "\">");
-    add_tooltip(graph, label, node->total);
+    add_tooltip(graph, label, total);
     buffer_add_string(out, "</rect>\n");
-    add_waiting(graph, node->total, depth, start);
+    add_waiting(graph, total, depth, start);
     add_merged(graph, node, depth, start);
     if (weight < graph->whole / MAX_LABELS_ACROSS)
         return;
@@ -216,7 +217,7 @@ static void add_heading(struct graph *graph, uint32_t rows)
     add_whole(graph);
     if (info->lost)
         buffer_printf(out, ", %s lost", figure_count(info->lost).text);
-    if (graph->labelled.tree.nodes.items[0].total.waiting)
+    if (call_tree_total(&graph->labelled.tree, 0).waiting)
         buffer_add_string(out, "; blue-grey is waiting");
     if (graph->filters && *graph->filters) {
         buffer_add_string(out, "; filtered by ");
@@ -236,7 +237,7 @@ static void flush(struct buffer *text, FILE *out)
 static bool write_graph(struct graph *graph, FILE *out)
 {
     const struct call_node *nodes = graph->labelled.tree.nodes.items;
-    graph->whole = weight_sum(nodes[0].total);
+    graph->whole = nodes[0].total;
     choose_detail(graph);
     uint32_t rows = count_rows(graph);
     uint64_t *next_start = calloc((size_t)rows + 1, sizeof *next_start); // in each row
@@ -244,11 +245,11 @@ static bool write_graph(struct graph *graph, FILE *out)
         return false;
 
     add_heading(graph, rows);
-    add_box(graph, &nodes[0], 0, 0);
+    add_box(graph, 0, 0, 0);
     for (struct call_walk walk = { 0 }; next_box(graph, &walk);) {
-        add_box(graph, &nodes[walk.node], walk.depth, next_start[walk.depth]);
+        add_box(graph, walk.node, walk.depth, next_start[walk.depth]);
         next_start[walk.depth + 1] = next_start[walk.depth];
-        next_start[walk.depth] += weight_sum(nodes[walk.node].total);
+        next_start[walk.depth] += nodes[walk.node].total;
         flush(&graph->text, out);
     }
     if (svg_script.size)

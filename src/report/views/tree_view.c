@@ -36,8 +36,7 @@ struct tree_printer {
 
 static bool is_shown(const struct tree_printer *printer, uint32_t node)
 {
-    return node != NO_INDEX &&
-           weight_sum(printer->tree->nodes.items[node].total) >= printer->least_weight;
+    return node != NO_INDEX && printer->tree->nodes.items[node].total >= printer->least_weight;
 }
 
 static uint32_t count_levels_that_fit(const struct report *report)
@@ -79,14 +78,15 @@ static void print_node(struct tree_printer *printer, struct call_walk walk)
 {
     struct report *report = printer->report;
     const struct call_node *node = &printer->tree->nodes.items[walk.node];
+    struct weight total = call_tree_total(printer->tree, walk.node);
     // In an inverted tree, the running functions are at the top.
-    struct weight self = node->self;
+    struct weight self = call_tree_self(printer->tree, walk.node);
     if (report->options->inverted) {
         bool at_top = walk.depth == 1 + (report->options->per_thread ? THREAD_LEVELS : 0);
-        self = at_top ? node->total : (struct weight){ 0 };
+        self = at_top ? total : (struct weight){ 0 };
     }
     if (report->options->json) {
-        report_json_open_row(report, node->key, self, node->total);
+        report_json_open_row(report, node->key, self, total);
         json_add_count(report->out, "depth", walk.depth - 1);
         json_end_object(report->out);
         return;
@@ -97,7 +97,7 @@ static void print_node(struct tree_printer *printer, struct call_walk walk)
         printer->table.failed = true;
         return;
     }
-    weight_add_cells(&printer->table, report->profile, node->total, report->whole);
+    weight_add_cells(&printer->table, report->profile, total, report->whole);
     if (!report->options->inverted)
         table_add(&printer->table,
                   weight_sum(self) ? figure_share(weight_sum(self), report->whole).text : "-");
@@ -116,8 +116,8 @@ static bool find_chains(struct tree_printer *printer)
     for (uint32_t i = (uint32_t)count - 1; ok && i > 0; i--) {
         uint32_t caller = nodes[i].first_child;
         struct chain rest = caller == NO_INDEX ? (struct chain){ 0 } : printer->chains[caller];
-        struct weight onward = caller == NO_INDEX ? nodes[i].self : nodes[caller].total;
-        if (weight_sum(onward) != weight_sum(nodes[i].total) || (caller != NO_INDEX && !rest.id))
+        uint64_t onward = caller == NO_INDEX ? nodes[i].self : nodes[caller].total;
+        if (onward != nodes[i].total || (caller != NO_INDEX && !rest.id))
             continue;
         uint64_t link = (uint64_t)rest.id << 32 | nodes[i].key;
         uint32_t id = map_get(&ids, link);
