@@ -2,17 +2,14 @@
 // live stack. No event is attached to the target, so its context switches cost nothing more.
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "capture/arguments.h"
-#include "capture/linux/bpf/chains.h"
 #include "capture/linux/bpf/kernel_version.h"
+#include "capture/linux/bpf/records.h"
 #include "capture/linux/bpf/ring.h"
 #include "capture/linux/bpf/sampler.h"
-#include "capture/linux/bpf/snapshots.h"
 #include "capture/linux/collector/collector.h"
-#include "capture/linux/collector/kept_snapshot.h"
 #include "capture/linux/collector/tracepoint.h"
 #include "os/clock.h"
 
@@ -29,27 +26,17 @@ enum {
     WAKE_AT_FRACTION = 3,
     CHANGES_RING_BYTES = 256 << 10,
     LEAST_CHANGES_RING_BYTES = 16 << 10,
-    STATUS_SIGNAL_BASE = 128,
-    REMEMBERED_EXIT_COUNT = 64,
 };
 
 #define WALL_LOOK_INTERVAL_NS (10 * NS_PER_MS)
-
-// The stack from which a process exited. It serves the ticks that come once its memory has gone.
-struct last_stack {
-    uint32_t tid;
-    struct thread_snapshot *snapshot;
-};
 
 struct bpf {
     struct collector collector;
     struct sampler sampler;
     struct ring ring;
-    struct snapshots snapshots;
-    struct chains chains;
-    struct last_stack last_stacks[REMEMBERED_EXIT_COUNT]; // by tid, modulo their count
-    VECTOR(int) timer_fds;                                // or the one event of a tracepoint
-    uint64_t lost_samples;                                // as last read
+    struct records records;
+    VECTOR(int) timer_fds; // or the one event of a tracepoint
+    uint64_t lost_samples; // as last read
 };
 
 static void report_lost_samples(struct bpf *bpf)
@@ -58,174 +45,6 @@ static void report_lost_samples(struct bpf *bpf)
     collector_note_lost_ticks(&bpf->collector, bpf->collector.feeds.reached_ns,
                               samples - bpf->lost_samples, LOSS_FULL_RING);
     bpf->lost_samples = samples;
-}
-
-// A loss leaves the ring full of earlier records. So by asking at each, we hear of it in time.
-static void report_lost_switches(struct bpf *bpf)
-{
-    __u64 *shared_ns = &bpf->sampler.memory->lost_switch_ns;
-    if (!__atomic_load_n(shared_ns, __ATOMIC_RELAXED))
-        return;
-    uint64_t kernel_ns = __atomic_exchange_n(shared_ns, 0, __ATOMIC_RELAXED);
-    waits_note_loss(bpf->collector.targets.waits, LOST_SWITCHES,
-                    kernel_ns + bpf->collector.feeds.clock_offset_ns, os_now_ns());
-}
-
-static void decode(struct bpf *bpf, const struct stack_record *record,
-                   struct thread_snapshot *snapshot)
-{
-    snapshots_decode(&bpf->snapshots, record, snapshot);
-    snapshot->chain = chains_take(&bpf->chains, &record->chain);
-}
-
-// For the sample of an exiting thread whose memory has gone.
-static void supply_last_stack(const struct bpf *bpf, struct event *event)
-{
-    const struct last_stack *last = &bpf->last_stacks[event->tid % REMEMBERED_EXIT_COUNT];
-    if (event->sample.kernel_only && last->snapshot && last->tid == event->tid) {
-        event->sample.snapshot = *last->snapshot;
-        event->sample.kernel_only = false;
-    }
-}
-
-static void handle_tick(struct bpf *bpf, uint64_t time_ns, const struct stack_record *record)
-{
-    struct event event = {
-        .kind = EVENT_SAMPLE, .time_ns = time_ns, .pid = record->head.pid, .tid = record->head.tid
-    };
-    event.sample = (struct sample_event){
-        .kernel_chain = (const uint64_t *)record->kernel_chain,
-        .kernel_depth = record->kernel_depth,
-        .kernel_only = !(record->head.flags & RECORD_HAS_USER),
-        .weight = tick_drift_keep(&bpf->collector.drift, record->head.value),
-    };
-    if (!event.sample.weight)
-        return;
-    decode(bpf, record, &event.sample.snapshot);
-    if (!(record->head.flags & RECORD_EXITING)) {
-        targets_emit_sample(&bpf->collector.targets, &event);
-        return;
-    }
-    // Its exit may be out already. The recorder remembers a thread for a while after that.
-    supply_last_stack(bpf, &event);
-    bpf->collector.options->sink.emit(bpf->collector.options->sink.context, &event);
-}
-
-static void handle_switch_in(struct bpf *bpf, uint64_t time_ns, const struct record_head *head)
-{
-    struct waits *waits = bpf->collector.targets.waits;
-    struct ended_wait ended;
-    if (head->flags & RECORD_WOKEN)
-        waits_wake(waits, time_ns - (uint64_t)head->value * READY_TIME_UNIT_NS, head->tid, &ended);
-    waits_switch_in(waits, time_ns, head->tid);
-}
-
-static void handle_switch_out(struct bpf *bpf, uint64_t time_ns, const struct record_head *head)
-{
-    struct waits *waits = bpf->collector.targets.waits;
-    const struct stack_record *record = (const struct stack_record *)head;
-    struct thread_snapshot snapshot;
-    bool has_stack = head->flags & RECORD_HAS_USER;
-    if (has_stack)
-        decode(bpf, record, &snapshot);
-    waits_switch_out(waits, time_ns, head->tid, head->flags & RECORD_PREEMPTED,
-                     has_stack ? &snapshot : NULL);
-    if (has_stack)
-        waits_add_kernel_chain(waits, head->tid, (const uint64_t *)record->kernel_chain,
-                               record->kernel_depth);
-    if (head->flags & RECORD_HAS_SWITCH_IN)
-        handle_switch_in(bpf, time_ns, head + 1);
-}
-
-static void handle_wakeup(struct bpf *bpf, uint64_t time_ns, const struct stack_record *record)
-{
-    const struct record_head *head = &record->head;
-    struct targets *targets = &bpf->collector.targets;
-    struct event event = {
-        .kind = EVENT_WAKEUP, .time_ns = time_ns, .pid = head->pid, .tid = head->tid
-    };
-    struct sample_event *waker = &event.sample;
-    bool is_sampled = waits_wake(targets->waits, time_ns, head->value, &waker->ended);
-    if (!(head->flags & RECORD_HAS_WAKER))
-        return;
-    if (head->pid)
-        decode(bpf, record, &waker->snapshot); // which also uses up the record's parts
-    // With stale mappings a frame could get a wrong name.
-    if (!is_sampled || targets->stale)
-        return;
-    waker->kernel_chain = (const uint64_t *)record->kernel_chain;
-    waker->kernel_depth = record->kernel_depth;
-    waker->kernel_only = !(head->flags & RECORD_HAS_USER);
-    if (head->flags & RECORD_EXITING)
-        supply_last_stack(bpf, &event);
-    if (head->pid)
-        waker->ended.waker = WAKER_THREAD;
-    else if (head->flags & RECORD_BY_KERNEL_THREAD)
-        waker->ended.waker = WAKER_KERNEL_THREAD;
-    else
-        waker->ended.waker = WAKER_OTHER_PROCESS;
-    bpf->collector.options->sink.emit(bpf->collector.options->sink.context, &event);
-}
-
-static void handle_exit(struct bpf *bpf, uint64_t time_ns, const struct stack_record *record)
-{
-    struct targets *targets = &bpf->collector.targets;
-    const struct record_head *head = &record->head;
-    if (head->flags & RECORD_HAS_USER) {
-        struct thread_snapshot snapshot;
-        decode(bpf, record, &snapshot);
-        struct last_stack *last = &bpf->last_stacks[head->tid % REMEMBERED_EXIT_COUNT];
-        free(last->snapshot);
-        *last = (struct last_stack){ head->tid, kept_snapshot_new(&snapshot) };
-    }
-    int status = (int)head->value;
-    targets_note_status(targets, time_ns, head->pid,
-                        WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status)
-                                            : WEXITSTATUS(status));
-}
-
-static void handle_arguments(struct bpf *bpf, uint64_t time_ns, const struct record_head *head)
-{
-    struct buffer words = { 0 };
-    buffer_add(&words, head + 1, head->value);
-    if (head->value == LARGEST_ARGUMENTS_ROOM)
-        buffer_add(&words, ARGUMENTS_CUT_MARK, sizeof ARGUMENTS_CUT_MARK);
-    targets_note_arguments(&bpf->collector.targets, time_ns, head->pid, buffer_bytes(&words));
-    buffer_fini(&words);
-}
-
-static void handle_record(void *context, uint64_t time_ns, const struct record_head *head)
-{
-    struct bpf *bpf = context;
-    const struct stack_record *record = (const struct stack_record *)head;
-    report_lost_switches(bpf);
-    switch (head->kind) {
-    case RECORD_TICK:
-        handle_tick(bpf, time_ns, record);
-        break;
-    case RECORD_SIGNAL_STACK:
-    case RECORD_LEFT_STACKS:
-    case RECORD_LEFT_STACK:
-        snapshots_keep_part(&bpf->snapshots, head);
-        break;
-    case RECORD_CHAIN:
-        chains_add_piece(&bpf->chains, (const struct chain_record *)head);
-        break;
-    case RECORD_SWITCH_OUT:
-        handle_switch_out(bpf, time_ns, head);
-        break;
-    case RECORD_SWITCH_IN:
-        handle_switch_in(bpf, time_ns, head);
-        break;
-    case RECORD_WAKEUP:
-        handle_wakeup(bpf, time_ns, record);
-        break;
-    case RECORD_ARGUMENTS:
-        handle_arguments(bpf, time_ns, head);
-        break;
-    default:
-        handle_exit(bpf, time_ns, record);
-    }
 }
 
 static enum trigger choose_trigger(const struct counter *counter)
@@ -289,10 +108,12 @@ static hst_status load_sampler(struct bpf *bpf, hst_error *err)
     hst_status status = sampler_load(&bpf->sampler, settings, size, collector->options->wall, err);
     if (status != HST_OK)
         return status;
-    chains_init(&bpf->chains, &bpf->sampler, collector->options->sink.recipes,
+    bpf->records.collector = collector;
+    bpf->records.sampler = &bpf->sampler;
+    chains_init(&bpf->records.chains, &bpf->sampler, collector->options->sink.recipes,
                 &collector->source.facts);
-    bpf->ring.handle = handle_record;
-    bpf->ring.context = bpf;
+    bpf->ring.handle = records_handle;
+    bpf->ring.context = &bpf->records;
     status = ring_map(&bpf->ring, bpf->sampler.ring_fd, size, largest_record, err);
     if (status == HST_OK && !feed_set_add(&collector->feeds, &bpf->ring.feed))
         return hst_fail_memory(err);
@@ -424,11 +245,8 @@ static void bpf_free(struct source *source)
     struct bpf *bpf = (struct bpf *)source;
     close_timers(bpf);
     ring_fini(&bpf->ring);
-    chains_fini(&bpf->chains);
+    records_fini(&bpf->records);
     sampler_fini(&bpf->sampler);
-    snapshots_fini(&bpf->snapshots);
-    for (size_t i = 0; i < REMEMBERED_EXIT_COUNT; i++)
-        free(bpf->last_stacks[i].snapshot);
     collector_fini(&bpf->collector);
     free(bpf);
 }
