@@ -166,6 +166,7 @@ def test_a_lower_rate_is_no_remedy_for_a_stopped_profiler(tmp_path, mappings):
 def test_ticks_that_the_kernel_skips_are_not_blamed_on_the_ring(tmp_path, spin):
     """All these samples fit in a ring, so any loss is the kernel's own."""
     need_source("perf")
+    need_root("to lock a ring of that size while other tests hold theirs")
     advice = hotstack("record", "--source", "perf", "--rate", 50000, "--stack-size", "1k", spin,
                       0.02, cwd=tmp_path).stderr
     losses = [line for line in advice.splitlines() if "samples were lost" in line]
