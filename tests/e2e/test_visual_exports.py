@@ -162,7 +162,7 @@ def test_speedscope_has_each_threads_stacks_and_their_sums(crew):
     assert whole == {stack: count * period_ns for stack, count in crew.stacks.items()}
     waiting = stacks.pop("All threads, waiting")
     assert stacks.pop("All threads, running") + waiting == whole
-    if "All threads, ready" in stacks:
+    if "All threads, ready" in stacks:  # some thread had to wait for a processor
         assert stacks.pop("All threads, blocked") + stacks.pop("All threads, ready") <= waiting
     by_thread = sum(stacks.values(), Counter())
     del by_thread[()]  # pauses
