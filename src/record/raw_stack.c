@@ -128,9 +128,16 @@ bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const st
     uint64_t copied_ns = sample->copied_ns ? sample->copied_ns : event->time_ns;
     scratch->code_reader.stepper =
         instance->machine ? virtual_machine_prepare(instance, names, script, copied_ns) : NULL;
+    // A runtime places its frames by all the native ones.
+    const struct raw_stack *earlier = instance->interpreter ? NULL : scratch->earlier;
+    struct known_join join = { 0 };
+    if (earlier)
+        join = known_callers_check(&earlier->known, code, &sample->snapshot);
+    scratch->code_reader.join = earlier ? &join : NULL;
     process_scripts_begin_walk(scripts);
     stack->end = walk_user_code(sample, code, &scratch->code_reader, walked, &user_depth);
     process_scripts_end_walk(scripts);
+    scratch->code_reader.join = NULL;
     if (mid_exec && sample->kernel_depth && user_depth <= 1 && stack->end != UNWIND_ROOT) {
         user_depth = 0;
         stack->end = UNWIND_ROOT;
@@ -153,9 +160,14 @@ bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const st
 
     size_t script_depth = script->frames.count;
     if (!keep_return_slots(stack, walked, user_depth) ||
-        !vector_reserve(&stack->frames, 1 + 2 * user_depth + script_depth + sample->kernel_depth))
+        !known_callers_learn(&stack->known, code, &join, walked, user_depth) ||
+        !vector_reserve(&stack->frames,
+                        1 + join.kept + 2 * user_depth + script_depth + sample->kernel_depth))
         return false;
-    struct raw_frame *next = stack->frames.items;
+    if (earlier && join.kept)
+        memcpy(stack->frames.items, earlier->frames.items, join.kept * sizeof(struct raw_frame));
+    stack->kept_depth = (uint32_t)join.kept;
+    struct raw_frame *next = stack->frames.items + join.kept;
     if (!native.reaches_root)
         *next++ = (struct raw_frame){ .module = MODULE_OF_TRUNCATION };
     next = add_script_frames(next, script, user_depth, &script_depth);
@@ -190,4 +202,5 @@ void raw_stack_fini(struct raw_stack *stack)
 {
     vector_fini(&stack->frames);
     vector_fini(&stack->return_slots);
+    vector_fini(&stack->known.calls);
 }

@@ -3,6 +3,7 @@
 
 #include "record/batch.h"
 #include "record/process_scripts.h"
+#include "unwind/known_callers.h"
 
 // Frames of user code in one stack. A deeper one is truncated.
 enum { MAX_STACK_DEPTH = 128 * 1024 };
@@ -12,6 +13,8 @@ struct raw_stack {
     enum unwind_end end;
     struct script_outcome script_outcome;
     VECTOR(uint32_t) return_slots; // of the first frames that were walked
+    struct known_callers known;    // the first of `frames`
+    uint32_t kept_depth;           // so many were copied from the earlier stack
 };
 
 void raw_stack_fini(struct raw_stack *stack);
@@ -24,6 +27,7 @@ void raw_stack_prefetch(const struct raw_stack *earlier, const struct thread_sna
 struct stack_scratch {
     VECTOR(struct unwind_frame) walked;
     struct code_reader code_reader;
+    const struct raw_stack *earlier; // the caller may set it to the thread's previous stack
 };
 
 void stack_scratch_fini(struct stack_scratch *scratch);

@@ -367,7 +367,7 @@ static uint32_t shared_depth(const struct raw_stack *earlier, const struct raw_s
 {
     const struct raw_frame *a = earlier->frames.items;
     const struct raw_frame *b = later->frames.items;
-    uint32_t depth = 0;
+    uint32_t depth = later->kept_depth;
     while (depth < earlier->frames.count && depth < later->frames.count &&
            memcmp(&a[depth], &b[depth], sizeof *a) == 0 &&
            a[depth].module != MODULE_OF_GENERATED_CODE)
@@ -399,7 +399,9 @@ static uint32_t move_thread(struct tracker *tracker, struct thread_entry *thread
     raw_stack_prefetch(latest, &event->sample.snapshot);
     struct code_context code = code_of(tracker, thread->process_slot);
     tracker->walked_slot = thread->process_slot;
+    tracker->scratch.earlier = latest;
     check(tracker, process_code_walk(&code, event, process->mid_exec, &tracker->scratch, &stack));
+    tracker->scratch.earlier = NULL;
     if (stack.frames.count && stack.frames.items[0].module != MODULE_OF_KERNEL)
         process->mid_exec = false;
     add_kernel_names(tracker, event->sample.snapshot.kernel_names, &stack);

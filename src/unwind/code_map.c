@@ -135,11 +135,13 @@ static bool replace_range(struct code_map *map, uint64_t start_addr, uint64_t en
 
 bool code_map_add(struct code_map *map, struct code_region region)
 {
+    map->change_count++;
     return replace_range(map, region.start_addr, region.end_addr, &region);
 }
 
 bool code_map_remove(struct code_map *map, uint64_t start_addr, uint64_t end_addr)
 {
+    map->change_count++;
     return replace_range(map, start_addr, end_addr, NULL);
 }
 

@@ -15,6 +15,7 @@ struct code_region {
 
 struct code_map {
     VECTOR(struct code_block) blocks; // their regions are ascending and disjoint
+    uint64_t change_count;
 };
 
 // A new region replaces whatever it overlaps. Each gives false when memory runs out.

@@ -82,6 +82,12 @@ struct unwind_frame {
     // In a caller, as it was just before the call. So a frame's data lies between its own and its
     // caller's, unless the two are on different stacks.
     uint64_t stack_pointer;
+    struct common_step {
+        bool is_common; // a common rule led to this frame; else the rest is zero
+        bool used_fp;
+        int16_t frame_offset; // from `stack_pointer`, where it read the frame pointer; or 0
+        uint64_t frame_pointer;
+    } step;
 };
 
 enum unwind_end {
@@ -114,6 +120,7 @@ struct code_reader {
     uint32_t pid; // the caller sets these three before each walk
     uint64_t time_ns;
     struct stepper *stepper; // may be NULL
+    struct known_join *join; // may be NULL; for one walk, which then has no stepper
     struct generated_sites *sites;
     struct second_stack_report second_stack; // each walk sets it
 

@@ -3,6 +3,7 @@
 #include "unwind/go/mark_worker.h"
 #include "unwind/go/stack_switch.h"
 #include "unwind/infer/code_patterns.h"
+#include "unwind/known_callers.h"
 #include "unwind/registered_rules.h"
 #include "unwind/stack_memory.h"
 #include "unwind/stepper.h"
@@ -17,6 +18,7 @@ struct frame_list {
     size_t count;
     size_t capacity;
     bool has_gap;
+    struct known_join join;
 };
 
 static inline uint64_t read_word(const uint8_t *data, size_t size)
@@ -77,6 +79,8 @@ static inline __attribute__((always_inline)) bool take_common_steps(const struct
             if (!caller_region || !caller_region->table)
                 break;
         }
+        struct common_step step = { true, site->shape == SHAPE_FROM_FP, site->frame_offset,
+                                    caller_fp };
         site = table_caller_site(caller_region->table, call_addr - caller_region->bias, site);
         if (site->shape == SHAPE_NO_CALL)
             break;
@@ -92,7 +96,10 @@ static inline __attribute__((always_inline)) bool take_common_steps(const struct
             .is_call = true,
             .return_slot = (uint32_t)return_slot,
             .stack_pointer = sp,
+            .step = step,
         };
+        if (known_join_meets(&list->join, pc, sp, knows_fp, fp))
+            break;
     }
 
     if (next == list->frames + list->count)
@@ -286,8 +293,13 @@ static enum outcome walk_frames(const struct walk *walk, bool *fast_path, struct
             *fast_path |= take_common_steps(walk, sizeof(uint32_t), frame, list);
         else if (may_take_fast_path)
             *fast_path |= take_common_steps(walk, sizeof(uint64_t), frame, list);
+        if (list->join.is_joined)
+            return OUTCOME_ROOT;
 
         enum outcome outcome = take_step(walk, frame, list->count - 1, caller);
+        if (outcome == OUTCOME_ROOT)
+            list->join.ends_at_root_rule =
+                frame_has_table(frame) && frame_rule(frame)->kind == RULE_ROOT;
         if (outcome == OUTCOME_OTHER_STACK)
             outcome = step_across_stacks(walk, frame, list, &go, caller);
         if (outcome == OUTCOME_OTHER_STACK &&
@@ -322,6 +334,8 @@ enum unwind_end unwind_walk(const struct code_map *code, const struct thread_sna
         &second_stack
     };
     struct frame_list list = { frames, 0, capacity };
+    if (reader && reader->join)
+        list.join = *reader->join;
     *count = 0;
     if (walk.arch == ARCH_UNKNOWN)
         return UNWIND_NO_RULE;
@@ -335,5 +349,7 @@ enum unwind_end unwind_walk(const struct code_map *code, const struct thread_sna
     *count = list.count;
     if (reader)
         reader->second_stack = second_stack;
+    if (reader && reader->join)
+        *reader->join = list.join;
     return outcome == OUTCOME_ROOT && list.has_gap ? UNWIND_GAP : ENDS[outcome];
 }
