@@ -33,7 +33,9 @@ bool target_init(struct target *target, const struct source_options *options,
     };
     // Most descriptors are left for the rest of the program.
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+    // Each time that our table of descriptors grows, the kernel waits about 10 ms for our other
+    // threads. That would be half the time of a single look.
+    if (!options->once && getrlimit(RLIMIT_NOFILE, &limit) == 0)
         target->spare_fds = limit.rlim_cur / 4 < MAX_KEPT_FDS ? limit.rlim_cur / 4 : MAX_KEPT_FDS;
     new_tasks_init(&target->new_tasks);
     return loop && layout_reader_make_room(&target->reader);
