@@ -20,9 +20,9 @@ MEMORY = "peak memory"
 SLOWDOWN = "slowdown of a switching program"
 SIZE = "file size for a sample"
 
-# The unit, and the aim as a ratio to samply.
-AIMS = {PAUSE: ("us", 1), CPU: ("us", 1 / 3), WAIT: ("s", 1 / 4), MEMORY: ("MB", 3 / 4),
-        SLOWDOWN: ("x", None), SIZE: ("bytes", 1 / 3)}
+# The unit, and the aim as a ratio to samply, with a warm cache.
+AIMS = {PAUSE: ("us", 1), CPU: ("us", 0.2), WAIT: ("s", 0.07), MEMORY: ("MB", 0.35),
+        SLOWDOWN: ("x", None), SIZE: ("bytes", 0.15)}
 
 
 def one_round(profiler: Profiler, folder: Path, with_size: bool) -> dict[str, float]:
@@ -64,7 +64,7 @@ def main() -> None:
     for figure, (unit, aim) in AIMS.items():
         for contestant in ours:
             compare(f"{figure}: {contestant}", medians[figure, contestant], "samply",
-                    medians[figure, "samply"], unit, at_most=aim)
+                    medians[figure, "samply"], unit, at_most=aim if "warm" in contestant else None)
         show(f"{figure}: perf", medians[figure, "perf"], unit)
 
 
