@@ -373,9 +373,11 @@ static void add_samples(struct exporter *exporter)
         const struct series_tally *group = tallies.group.items;
         location_path_move(&exporter->path, exporter->profile, group->stack, exporter->frame_used);
         for (size_t first = 0, end = 0; first < tallies.group.count; first = end) {
-            while (end < tallies.group.count && group[end].thread == group[first].thread)
-                end++;
-            for (enum sample_kind kind = KIND_RUNNING; kind < KIND_COUNT; kind++)
+            bool has_waits = false;
+            for (; end < tallies.group.count && group[end].thread == group[first].thread; end++)
+                has_waits |= group[end].weight.waiting > 0;
+            add_sample(exporter, &group[first], end - first, KIND_RUNNING);
+            for (enum sample_kind kind = KIND_RUNNING + 1; has_waits && kind < KIND_COUNT; kind++)
                 add_sample(exporter, &group[first], end - first, kind);
         }
     }

@@ -3,7 +3,7 @@
 
 #include "profile/series.h"
 
-enum { PREFETCH_DISTANCE = 16 };
+enum { PREFETCH_BATCH = 64 };
 
 // Turns each stack's count of samples into the place of its first. A stack comes after its parent
 // in the table, and its range is cut from the start of what is left of its parent's.
@@ -74,15 +74,20 @@ static const struct profile_sample *sample_at(const struct stack_tallies *tallie
     return &tallies->series.items[*series].items[number];
 }
 
-static void prefetch(const struct stack_tallies *tallies)
+// Samples lie far apart, and their misses overlap only if many are asked for together. GCC drops
+// the call of a function that does nothing else.
+static inline __attribute__((always_inline)) void prefetch(const struct stack_tallies *tallies)
 {
-    size_t near = tallies->next + PREFETCH_DISTANCE;
-    size_t far = near + PREFETCH_DISTANCE;
+    size_t near = tallies->next;
+    size_t far = near + PREFETCH_BATCH;
     uint32_t series;
-    if (far >= tallies->count)
+    if (near % PREFETCH_BATCH || far + PREFETCH_BATCH > tallies->count)
         return;
-    __builtin_prefetch(sample_at(tallies, far, &series));
-    __builtin_prefetch(&tallies->profile->stacks.items[sample_at(tallies, near, &series)->stack]);
+    const struct profile_stack *stacks = tallies->profile->stacks.items;
+    for (size_t i = 0; i < PREFETCH_BATCH; i++) {
+        __builtin_prefetch(sample_at(tallies, far + i, &series));
+        __builtin_prefetch(&stacks[sample_at(tallies, near + i, &series)->stack]);
+    }
 }
 
 static bool add_to_group(struct stack_tallies *tallies, const struct profile_sample *sample,
