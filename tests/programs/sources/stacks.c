@@ -55,7 +55,8 @@ KEPT void deep_thread(char **words)
     pthread_join(start_thread(descend_in_thread, NULL), NULL);
 }
 
-// Prints the share of its CPU time that interruptions of over 20 µs took.
+// Prints the share of its CPU time that interruptions of over 80 µs took. That leaves out bare
+// ticks, which take 20 µs in a virtual machine, and also come from the timers of other tests.
 KEPT void timed_leaf(void)
 {
     double paused = 0;
@@ -63,7 +64,7 @@ KEPT void timed_leaf(void)
     double last = start;
     while (last - start < seconds) {
         double now = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
-        paused += now - last > 20e-6 ? now - last : 0;
+        paused += now - last > 80e-6 ? now - last : 0;
         last = now;
     }
     printf("%f\n", 100 * paused / seconds);
