@@ -71,7 +71,8 @@ def test_a_file_without_times_makes_no_false_leak(parts, tmp_path):
                                    ["merge", "--sample-type", "inuse_space"]])
 def test_a_sum_of_converted_parts_is_marked(parts, tmp_path, words):
     converted = [tmp_path / "first", tmp_path / "freeing"]
-    for part, path in zip([parts[0], parts[index_of_free(parts)]], converted):
+    first = next(part for part in parts if "stays" in amounts(part, "alloc_space"))
+    for part, path in zip([first, parts[index_of_free(parts)]], converted):
         hotstack(words[0], part, *words[1:], "-o", path)
     assert SUMMED in hotstack("report", *converted, "--sample-type", "inuse_space").stderr
     if words[0] == "export":
