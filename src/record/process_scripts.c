@@ -6,7 +6,7 @@
 #include "runtimes/virtual_machine.h"
 
 #define FIRST_RETRY_NS (NS_PER_MS / 4)
-#define PROMPT_FOR_NS (250 * NS_PER_MS) // after a virtual machine has appeared, or shown new code
+#define PROMPT_FOR_NS (250 * NS_PER_MS) // after a runtime has appeared, or shown new code
 
 enum { MAX_RETRY_DOUBLINGS = 10 };
 
@@ -54,12 +54,15 @@ bool process_scripts_adopt(const struct scripts_context *context, struct interpr
         .instance = { interpreter, region->module, region->bias, { &interpreter->recipe } },
         .code_addr = region->start_addr,
     };
-    if (interpreter->runtime->machine_type && !interpreter->problem)
-        scripts->recipes.prompt_until_ns = os_now_ns() + PROMPT_FOR_NS;
     // Two versions may read the same bytes of a line table differently.
     uint64_t layout_hash = hash_bytes(&interpreter->recipe, sizeof interpreter->recipe);
     process->instance.recipe.arguments[ARGUMENT_SEED] = hash_combine(scripts->seed, layout_hash);
-    return process_scripts_locate(context, &(struct target_memory){ 0 });
+    if (!process_scripts_locate(context, &(struct target_memory){ 0 }))
+        return false;
+    // With no recipe yet it must be read at a sample, and until then samples lack its frames.
+    if (!process->instance.recipe.id && !interpreter->problem)
+        scripts->recipes.prompt_until_ns = os_now_ns() + PROMPT_FOR_NS;
+    return true;
 }
 
 void process_scripts_check(const struct scripts_context *context, const struct code_map *code)

@@ -21,7 +21,7 @@
 
 #define SLEEP_WITH_PLANS_NS (10 * NS_PER_MS) // since samples may show that a stack plan must change
 #define SLEEP_IN_DOUBT_NS (1 * NS_PER_MS)    // when waiting longer would cost samples or names
-#define PROMPT_SLEEP_NS (4 * NS_PER_MS)      // while a virtual machine is running new code
+#define PROMPT_SLEEP_NS (4 * NS_PER_MS)      // while a runtime is new, or is running new code
 #define LAST_LOOK_BUDGET_NS (200 * NS_PER_MS)
 #define LONGEST_THROTTLE_NS (10 * NS_PER_MS) // a scheduler tick at 100 Hz
 
