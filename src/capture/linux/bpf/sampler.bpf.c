@@ -16,7 +16,7 @@ enum {
     CHEAP_BYTES_PER_NS = 2,       // and so is one whose copy, even at this speed, is soon done
     BULKY_STACK_BYTES = 64 << 10,
     READING_NS_PER_BYTE = 4, // the rest after a bulky one, so that the reader can keep up
-    LATE_READER_FACTOR = 4,  // and how much longer that is while the reader has work waiting
+    LATE_READER_FACTOR = 4,  // and how much longer that is while the ring is crowded
     MOST_NS_PER_PAGE = 8000, // beyond this the virtual processor was descheduled
     MOST_NS_PER_CHAIN_STEP = 40,
     MOST_NS_PER_CHAIN_READ = 1000,
@@ -132,6 +132,11 @@ static __always_inline bool identify_current(struct sampler_memory *shared,
 static __always_inline __u64 ring_backlog(void)
 {
     return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
+
+static __always_inline bool ring_is_crowded(void)
+{
+    return ring_backlog() > 2 * settings.wake_bytes;
 }
 
 static __always_inline __u64 wake_flag(void)
@@ -437,7 +442,7 @@ static __always_inline __u64 rest_after_copy(const struct request *request, __u6
     __u64 rest_ns = cost_ns * PAUSE_FRACTION;
     __u64 reading_ns =
         extent->end_is_known && size > BULKY_STACK_BYTES ? size * READING_NS_PER_BYTE : 0;
-    if (reading_ns && ring_backlog() >= settings.wake_bytes)
+    if (reading_ns && ring_is_crowded())
         reading_ns *= LATE_READER_FACTOR;
     return rest_ns > reading_ns ? rest_ns : reading_ns;
 }

@@ -47,11 +47,6 @@ static __always_inline void forget_task(__u64 task)
     bpf_map_delete_elem(&wait_states, &task);
 }
 
-static __always_inline bool ring_is_crowded(void)
-{
-    return ring_backlog() > 2 * settings.wake_bytes;
-}
-
 static __always_inline void pay_for_copy(__u64 *due_ns, __u64 now_ns, __u64 rest_ns)
 {
     *due_ns = (*due_ns > now_ns ? *due_ns : now_ns) + rest_ns;
