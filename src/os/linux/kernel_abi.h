@@ -105,6 +105,12 @@ struct bpf_btf_description {
     uint32_t kernel_btf;
 };
 
+// struct bpf_prog_info, up to the count that Linux 5.12 added. The kernel wants the rest zeroed.
+struct bpf_program_description {
+    uint64_t earlier_fields[26];
+    uint64_t recursion_misses;
+};
+
 // Bit fields of struct perf_event_attr, by their place in the word that follows `read_format`.
 enum perf_attr_bit {
     PERF_ATTR_BIT_BUILD_ID = 34,       // Linux 5.12

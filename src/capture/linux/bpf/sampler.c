@@ -315,7 +315,7 @@ void sampler_set_plan(struct sampler *sampler, uint32_t pid, const struct stack_
 
 uint64_t sampler_missed_hits(const struct sampler *sampler)
 {
-    struct bpf_prog_info info = { 0 };
+    struct bpf_program_description info = { 0 };
     uint32_t size = sizeof info;
     bpf_obj_get_info_by_fd(sampler->tick_fd, &info, &size);
     return info.recursion_misses;
