@@ -7,8 +7,8 @@ from support.programs import compile_text
 from support.recording import load
 from support.running import hotstack, need_source
 
-# Either way, `shared` calls its leaf from one place and with one stack pointer. What `wide` has left
-# on the stack lies untouched in the room that `shared` takes after `narrow`.
+# Either way, `shared` calls its leaf from one place and with one stack pointer. What `wide` has
+# left on the stack lies untouched in the room that `shared` takes after `narrow`.
 TWO_WAYS = """
 #include <alloca.h>
 #include "work.h"
@@ -22,12 +22,12 @@ KEPT int shared(void (*leaf)(void), int size)
     leaf();
     return room[0];
 }
-#define WAY(name, leaf, own_size)                                                                  \\
-    KEPT int name(int whole_size)                                                                  \\
-    {                                                                                              \\
-        volatile char room[own_size];                                                              \\
-        room[0] = 1;                                                                               \\
-        return shared(leaf, whole_size - own_size) + room[0];                                      \\
+#define WAY(name, leaf, own_size)                                                          \\
+    KEPT int name(int whole_size)                                                          \\
+    {                                                                                      \\
+        volatile char room[own_size];                                                      \\
+        room[0] = 1;                                                                       \\
+        return shared(leaf, whole_size - own_size) + room[0];                              \\
     }
 WAY(wide, under_wide, WIDE_SIZE)
 WAY(narrow, under_narrow, 256)

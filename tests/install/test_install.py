@@ -92,7 +92,8 @@ def test_a_cmake_project_finds_both_libraries(usr, tmp_path):
 
 def test_the_header_serves_c_plus_plus(usr):
     run("g++", "-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror", "-x", "c++",
-        usr / "include/hotstack.h", usr / "include/hotstack_marks.h")
+        "-include", usr / "include/hotstack.h", "-include", usr / "include/hotstack_marks.h",
+        "/dev/null")
 
 
 def test_the_manual_page_renders(usr):
