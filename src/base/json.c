@@ -134,15 +134,15 @@ void json_add_null(struct buffer *out, const char *key)
     add_token(out, key, "null");
 }
 
-// The length of a whole string, or 1 for any other character.
+// The length of a string, as far as it goes, or 1 for any other character.
 static size_t token_length(const char *json)
 {
     size_t length = 1;
     if (*json != '"')
         return length;
-    while (json[length] != '"')
-        length += json[length] == '\\' ? 2 : 1;
-    return length + 1;
+    while (json[length] && json[length] != '"')
+        length += json[length] == '\\' && json[length + 1] ? 2 : 1;
+    return length + (json[length] != 0);
 }
 
 // The white space between two tokens, which `depth` objects and arrays enclose.
