@@ -15,6 +15,9 @@ static DWORD WINAPI listen_for_line(void *unused)
     (void)unused;
     await_line();
     done = TRUE;
+    // Wine's server kills a process that lingers after its exit, as one may that is ending a
+    // thread.
+    Sleep(INFINITE);
     return 0;
 }
 
