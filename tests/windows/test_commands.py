@@ -13,8 +13,8 @@ from support.profiler_options import assert_options_are_read
 from support.tolerance import statistical
 
 from windows.wine import (
-    EXE, GCC_32, GCC_64, all_said, await_word, exe, plugin, program, record_exe, said,
-    wine, wine_started,
+    EXE, GCC_32, GCC_64, all_said, await_word, exe, plugin, program, record_exe,
+    record_until_sampled, said, wine, wine_started,
 )
 
 GPROF = {GCC_64: "x86_64-w64-mingw32-gprof", GCC_32: "i686-w64-mingw32-gprof"}
@@ -55,8 +55,8 @@ def test_long_unicode_paths(tmp_path):
     folder = tmp_path.joinpath(*["földer-世" * 8] * 5)
     folder.mkdir(parents=True)
     path = folder / "pröfile.hst"
-    for _ in range(2):
-        exe("record", "-q", "-o", path, program("split"), "100")
+    exe("record", "-q", "-o", path, program("echo", "-municode"))
+    record_until_sampled(tmp_path, program("split"), path=path)
     assert sorted(file.name for file in folder.iterdir()) == [path.name, path.name + ".old"]
     assert "heavy" in exe("report", path).stdout
     assert "nöne.hst" in exe("report", "nöne.hst", status=2).stderr

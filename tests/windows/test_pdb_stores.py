@@ -14,7 +14,9 @@ from pathlib import Path
 import pytest
 
 from windows.stores import cabinet, store_key
-from windows.wine import SOURCES, clang_with_pdb, compile_exe, exe, record_exe, windows_path
+from windows.wine import (
+    SOURCES, clang_with_pdb, compile_exe, exe, record_until_sampled, windows_path,
+)
 from support import hotstack, load
 from support.symbol_server import symbol_server
 
@@ -27,7 +29,7 @@ class App:
         self.key = store_key(folder / "app.pdb")
         self.pdb = (folder / "app.pdb").read_bytes()
         (folder / "app.pdb").unlink()
-        self.recording = record_exe(folder, program, "100")
+        self.recording = record_until_sampled(folder, program)
         assert not self.recording.count("main")
 
 

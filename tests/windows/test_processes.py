@@ -14,8 +14,8 @@ from support import load, started, statistical, wait_until
 from support.synthetic import report
 
 from windows.wine import (
-    EXE, GCC_32, GCC_64, await_word, exe, loader_for, program, record_exe, said, windows_path,
-    wine_started,
+    EXE, GCC_32, GCC_64, await_word, exe, loader_for, program, record_exe, record_until_sampled,
+    said, windows_path, wine_started,
 )
 
 
@@ -53,7 +53,7 @@ def test_a_child_has_its_command_line(tmp_path, compiler):
 
 
 def test_no_arguments(tmp_path):
-    facts = record_exe(tmp_path, "--no-arguments", program("split"), "100").info
+    facts = record_until_sampled(tmp_path, program("split"), "--no-arguments").info
     assert facts["command"].endswith("split.exe") and facts["command_lines"] == 0 < facts["samples"]
 
 

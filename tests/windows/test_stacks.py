@@ -12,7 +12,7 @@ from support.msvc_python import msvc_environment, msvc_python
 
 from windows.wine import (
     GCC_32, GCC_64, NEWER_EXE, SOURCES, all_said, clang_with_pdb, compile_exe, plugin, program,
-    record_exe, said, windows_path, wine,
+    record_exe, record_until_sampled, said, windows_path, wine,
 )
 
 BUILDS = {
@@ -57,9 +57,9 @@ def test_generated_code_sections_fibers_and_depth(tmp_path):
         if "at_bottom" in stack:
             assert stack.count("descend") == 2000 and "main" in stack
     generated = [stack for stack in recording.stacks if "generated" in stack[-1]]
-    assert any(stack[-3:-1] == ("main", "run_generated") for stack in generated)
     assert recording.count("main", "in_other_section") == recording.count("in_other_section")
     with statistical():
+        assert any(stack[-3:-1] == ("main", "run_generated") for stack in generated)
         for name in ("in_other_section", "on_fiber", "at_bottom", "run_generated"):
             assert recording.share(name) > 5, name
 
@@ -134,7 +134,7 @@ def test_pdb_comes_from_a_symbol_server(tmp_path):
                        if not name.lower().endswith("_proxy")}
         environment["_NT_SYMBOL_PATH"] = (f"srv*{windows_path(tmp_path / 'cache')}"
                                           f"*http://127.0.0.1:{server.server_port}/symbols")
-        recording = record_exe(tmp_path, target, "300", env=environment)
+        recording = record_until_sampled(tmp_path, target, env=environment)
         server.shutdown()
     assert [file.read_bytes() for file in tmp_path.glob("cache/app.pdb/*/app.pdb")] == [pdb]
     assert recording.count("main", "heavy") > 0

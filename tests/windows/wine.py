@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support import ROOT, load, run, started
+from support import ROOT, hotstack, load, parse_folded, run, started, wait_until
 
 EXE = ROOT / "build/windows/hotstack.exe"
 NEWER_EXE = EXE.parent / "tests/hotstack_on_newer_windows.exe"
@@ -88,6 +88,23 @@ def record_exe(folder, *words, profiler=EXE, **options):
     recording = load(folder / "profile.hst")
     recording.stdout, recording.stderr = result.stdout, result.stderr
     return recording
+
+
+def record_until_sampled(folder, split, *options, path=None, **how):
+    """Records split.c until the file has a sample of its work, with or without a name. Wine's one
+    server answers all tests' calls, and can hold the profiler up for all of a short run."""
+    path = path or folder / "profile.hst"
+
+    def has_work():
+        stacks = parse_folded(hotstack("export", path, "-f", "folded", status=None).stdout)
+        leaves = ("heavy", "work", split.name)
+        return sum(count for stack, count in stacks.items() if stack[-1].startswith(leaves)) >= 50
+
+    with wine_started(EXE, "record", "-o", path, *options, split, "-", cwd=folder, **how) as child:
+        wait_until(has_work, "samples of the work")
+        errors = child.communicate("\n")[1]
+        assert child.returncode == 0, errors
+    return load(path)
 
 
 def all_said(text, word):
