@@ -5,6 +5,7 @@
 #include "cli/event_log.h"
 #include "cli/output.h"
 #include "os/clock.h"
+#include "os/heap.h"
 #include "os/process.h"
 #include "os/terminal.h"
 #include "report/units.h"
@@ -194,6 +195,8 @@ int recording_run(struct session_options *options, const struct recording_style 
     options->capture.debug_events |= style->log_events;
     options->capture.exits_after = true;
 
+    if (options->rotate_ns)
+        os_heap_stay_small();
     os_interrupts_catch();
     hst_error err;
     hst_status status = session_run(options, &err, result);

@@ -15,6 +15,9 @@ enum { ALWAYS_LISTED_MAPPINGS = 256 };
 // The same for reading code again that no map lists yet. All processes share these.
 enum { CODE_CHECKS_PER_BATCH = 512 };
 
+// A sample that comes after a cut may have been taken this long before it.
+#define LATEST_SAMPLE_NS NS_PER_SECOND
+
 static void copy_name(char *name, const char *text)
 {
     snprintf(name, MAX_NAME_SIZE, "%s", text);
@@ -363,6 +366,17 @@ bool builder_finish(struct builder *builder, struct finished_profile *finished)
     return true;
 }
 
+// Keeps a rotated recording's memory level. No frame is known by its piece's number at this moment.
+static void trim(struct builder *builder, uint64_t time_ns)
+{
+    namer_trim(builder->namer);
+    for (size_t i = 0; i < builder->processes.count; i++) {
+        struct generated_code *code = builder->processes.items[i].generated.code;
+        if (code && time_ns > LATEST_SAMPLE_NS)
+            generated_code_forget_replaced(code, time_ns - LATEST_SAMPLE_NS);
+    }
+}
+
 static bool cut_profile(struct builder *builder, const struct message *message)
 {
     struct finished_profile finished;
@@ -373,6 +387,7 @@ static bool cut_profile(struct builder *builder, const struct message *message)
     finished.profile->info.duration_ns = duration_ns;
     finished.profile->info.cpu_ns = message->cpu_ns;
     builder->options.on_cut(builder->options.context, finished);
+    trim(builder, message->time_ns);
     builder->options.origin_ns += duration_ns; // so that the files' times add up exactly
     builder->late_allocation_count = 0;
     block_table_move_origin(&builder->blocks, duration_ns);

@@ -166,6 +166,14 @@ bool namer_add_kernel_name(struct namer *namer, const char *name)
     return string_pool_add(&namer->kernel_names, name) != NO_INDEX;
 }
 
+void namer_trim(struct namer *namer)
+{
+    for (size_t i = 0; i < namer->modules.count; i++) {
+        if (namer->modules.items[i].symbolizer)
+            symbolizer_trim(namer->modules.items[i].symbolizer);
+    }
+}
+
 void namer_close_module(struct namer *namer, uint32_t module)
 {
     struct named_module *named = &namer->modules.items[module];

@@ -20,6 +20,9 @@ bool namer_add_module(struct namer *namer, const char *path, const struct module
 bool namer_add_script_function(struct namer *namer, const struct script_function *function);
 bool namer_add_kernel_name(struct namer *namer, const char *name);
 
+// As symbolizer_trim, for every module.
+void namer_trim(struct namer *namer);
+
 // Lets go of its file. Addresses in it get no names after that.
 void namer_close_module(struct namer *namer, uint32_t module);
 

@@ -1,6 +1,13 @@
 // What the virtual machines have in common: the list of script frames that a walk leaves.
 #include "runtimes/virtual_machine.h"
 
+#include "base/time_units.h"
+
+#define REVIEW_INTERVAL_NS (25 * NS_PER_SECOND)
+
+// Caches are dropped only for much that is unused, since what is in use has to be read again.
+enum { FEWEST_UNUSED = 256, UNUSED_PER_USED = 4 };
+
 uint32_t virtual_machine_function(struct virtual_machine *machine, const char *name,
                                   const char *file, uint32_t start_line)
 {
@@ -103,6 +110,21 @@ static size_t repeat_steps(struct stepper *stepper, const struct walk *walk, str
                              callers, capacity);
 }
 
+// A program may make new code for ever.
+static void review_caches(struct virtual_machine *machine)
+{
+    if (!machine->reviewed_ns)
+        machine->reviewed_ns = machine->time_ns;
+    if (machine->time_ns < machine->reviewed_ns + REVIEW_INTERVAL_NS)
+        return;
+    struct cache_census census = machine->type->take_census(machine, machine->reviewed_ns);
+    machine->reviewed_ns = machine->time_ns;
+    if (census.unused_count < FEWEST_UNUSED + UNUSED_PER_USED * census.used_count)
+        return;
+    machine->type->drop_caches(machine);
+    step_cache_fini(&machine->steps);
+}
+
 struct stepper *virtual_machine_prepare(const struct runtime_instance *instance,
                                         struct script_names *names, struct script_stack *stack,
                                         uint64_t time_ns)
@@ -117,6 +139,7 @@ struct stepper *virtual_machine_prepare(const struct runtime_instance *instance,
     machine->names = names;
     machine->stack = stack;
     machine->time_ns = time_ns;
+    review_caches(machine);
     clear_stack(stack);
     return &machine->stepper;
 }

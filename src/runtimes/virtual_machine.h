@@ -11,6 +11,7 @@ struct virtual_machine {
     struct stepper stepper; // its functions are set by `virtual_machine_prepare`
     const struct machine_type *type;
     struct step_cache steps; // invalidated whenever code is found to have changed
+    uint64_t reviewed_ns;    // when its caches were last looked through; 0 before the first sample
 
     // For the walk in hand.
     enum language language;
@@ -27,12 +28,22 @@ struct virtual_machine {
     struct block_cache blocks;
 };
 
+// Of what a machine had read by some time, how much samples have needed since, and how much not.
+struct cache_census {
+    size_t used_count;
+    size_t unused_count;
+};
+
 struct machine_type {
     // Asked at each sample until the target is far enough on to be read; NULL until then. It sets
     // nothing of the shared struct but the stepper's range. A forked child starts its own.
     struct virtual_machine *(*start)(const struct runtime_instance *instance,
                                      const struct target_memory *memory);
     void (*free)(struct virtual_machine *machine);
+
+    // Both are called between walks.
+    struct cache_census (*take_census)(const struct virtual_machine *machine, uint64_t since_ns);
+    void (*drop_caches)(struct virtual_machine *machine);
 
     // As a stepper's, and `begin` is optional. The target's memory is in the walk's snapshot.
     // Before it returns, `step` adds the script frames that `frame` stands for, innermost first.

@@ -10,6 +10,7 @@ enum {
     MAX_JITDUMP_COUNT = 16,
     MAX_PERF_MAP_SIZE = 1 << 30,
     CHECKED_TAIL_SIZE = 256,
+    KEPT_PER_NEW_PIECE = 16, // with fewer new ones, a table is not worth going through again
 };
 
 // Some runtimes report code from another thread, a moment after it has begun to run.
@@ -51,6 +52,7 @@ struct generated_code {
     size_t jitdump_count;
     struct piece_table table;
     size_t sorted_count;
+    size_t kept_count; // when replaced pieces were last forgotten
     struct listing listing;
     struct arena arena;
 };
@@ -263,6 +265,8 @@ static uint32_t find_timed(const struct piece_table *table, uint64_t runtime_add
     struct range_search search = range_search_start(&table->timed_extents, runtime_addr);
     for (const struct range *extent; (extent = range_search_next(&search));) {
         const struct piece *piece = &table->pieces.items[extent->value];
+        if (piece->start_ns > time_ns && piece->has_replaced)
+            return PIECE_TOO_OLD;
         if (piece->start_ns > time_ns) {
             after = !after || piece->start_ns < after->start_ns ? piece : after;
             continue;
@@ -288,6 +292,19 @@ static void sort_new_pieces(struct generated_code *code)
     code->sorted_count = code->table.pieces.count;
     if (!range_table_sort(&code->table.extents) || !range_table_sort(&code->table.timed_extents))
         piece_table_close(&code->table, 0);
+}
+
+void generated_code_forget_replaced(struct generated_code *code, uint64_t time_ns)
+{
+    if (code->table.pieces.count <= code->kept_count + code->kept_count / KEPT_PER_NEW_PIECE)
+        return;
+    sort_new_pieces(code);
+    uint32_t *new_indexes = piece_table_forget_replaced(&code->table, time_ns);
+    for (size_t i = 0; new_indexes && i < code->jitdump_count; i++)
+        jitdump_state_renumber(&code->jitdumps[i].jitdump, new_indexes);
+    free(new_indexes);
+    code->kept_count = code->table.pieces.count;
+    code->sorted_count = 0;
 }
 
 uint32_t generated_code_find_during(struct generated_code *code, uint64_t runtime_addr,
@@ -322,7 +339,7 @@ bool generated_code_was_listed(struct generated_code *code, uint64_t runtime_add
     if (index >= code->table.pieces.count)
         return index != NO_INDEX;
     const struct piece *piece = &code->table.pieces.items[index];
-    return piece->timed || code->listing.looks.items[piece->look].listed_ns <= time_ns;
+    return piece->timed || piece->listed_ns <= time_ns;
 }
 
 uint64_t generated_code_size_from(const struct generated_code *code, uint32_t piece,

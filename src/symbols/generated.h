@@ -28,6 +28,10 @@ bool generated_code_refresh(struct generated_code *code);
 uint64_t generated_code_next_watch_ns(const struct generated_code *code);
 void generated_code_watch(struct generated_code *code);
 
+// Frees the pieces that had been replaced by that time. A sample that one of them would have named
+// gets PIECE_TOO_OLD. All pieces get new numbers.
+void generated_code_forget_replaced(struct generated_code *code, uint64_t time_ns);
+
 // Gives a number for the piece of code that held the address at `time_ns`, by the clock of events,
 // or NO_INDEX, PIECE_IN_DOUBT or PIECE_TOO_OLD. Code that later takes the same address has another
 // number.

@@ -33,6 +33,15 @@ void symbol_reader_fini(struct symbol_reader *reader)
     image_release(reader->image);
 }
 
+void symbol_reader_reset(struct symbol_reader *reader)
+{
+    // Without debug information it may be the MiniDebugInfo, which is expanded in memory.
+    struct image *debug_file = reader->debug_info ? image_retain(reader->debug_file) : NULL;
+    struct symbol_reader fresh = { image_retain(reader->image), reader->search, debug_file };
+    symbol_reader_fini(reader);
+    *reader = fresh;
+}
+
 bool symbol_reader_was_overwritten(const struct symbol_reader *reader)
 {
     return image_was_overwritten(reader->image) ||
@@ -48,7 +57,8 @@ static struct debug_info *open_debug_info(struct symbol_reader *reader)
     struct debug_info *info = dwarf_open(image, search);
     if (info)
         return info;
-    reader->debug_file = debug_file_find(image, search);
+    if (!reader->debug_file)
+        reader->debug_file = debug_file_find(image, search);
     return reader->debug_file ? dwarf_open_separate(image, reader->debug_file, search) : NULL;
 }
 

@@ -25,6 +25,8 @@ struct symbol_reader {
 };
 
 void symbol_reader_fini(struct symbol_reader *reader);
+// Frees all that it has read, but keeps the image and its debug file, which may since be deleted.
+void symbol_reader_reset(struct symbol_reader *reader);
 bool symbol_reader_was_overwritten(const struct symbol_reader *reader);
 
 // Comes before all that follows.

@@ -14,6 +14,9 @@
 // A smaller ELF file is read as quickly as an entry of the cache is.
 enum { MIN_CACHED_SIZE = 128 << 10 };
 
+// What has been read is kept for at least this many times as long as the reading took.
+enum { LIFE_PER_WORK = 500 };
+
 enum answer_source { FROM_ELSEWHERE, FROM_CACHE, FROM_READER };
 
 struct symbolizer {
@@ -22,8 +25,9 @@ struct symbolizer {
     bool is_overwritten;
     bool sought_go_table;
     struct go_table go_table;
-    bool sought_files;
-    struct answers *answers; // NULL if none are cached
+    uint64_t sought_files_ns; // 0 if it has yet to
+    uint64_t work_ns;         // the reader's, since then
+    struct answers *answers;  // NULL if none are cached
     bool adds_answers;
     uint64_t latest_addr; // that was resolved
     enum answer_source latest_source;
@@ -40,16 +44,33 @@ struct symbolizer *symbolizer_new(struct image *image, const struct symbol_searc
     return symbolizer;
 }
 
-void symbolizer_free(struct symbolizer *symbolizer)
+static void close_answers(struct symbolizer *symbolizer)
 {
-    if (!symbolizer)
-        return;
     if (symbolizer->answers && !symbolizer->is_overwritten &&
         !symbol_reader_was_overwritten(&symbolizer->reader))
         answers_save(symbolizer->answers);
     answers_free(symbolizer->answers);
+    symbolizer->answers = NULL;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    close_answers(symbolizer);
     symbol_reader_fini(&symbolizer->reader);
     free(symbolizer);
+}
+
+void symbolizer_trim(struct symbolizer *symbolizer)
+{
+    if (!symbolizer->sought_files_ns ||
+        os_now_ns() - symbolizer->sought_files_ns < symbolizer->work_ns * LIFE_PER_WORK)
+        return;
+    close_answers(symbolizer);
+    symbol_reader_reset(&symbolizer->reader);
+    symbolizer->sought_files_ns = 0;
+    symbolizer->latest_source = FROM_ELSEWHERE;
 }
 
 // Go's own table survives stripping, and costs far less than its compressed DWARF. Its names are
@@ -86,7 +107,7 @@ static void seek_files(struct symbolizer *symbolizer)
 {
     struct symbol_reader *reader = &symbolizer->reader;
     struct symbol_cache *cache = reader->search->cache;
-    symbolizer->sought_files = true;
+    symbolizer->sought_files_ns = os_now_ns();
     symbol_reader_find_files(reader);
     struct buffer key = { 0 };
     if (cache && is_worth_caching(reader) && symbol_reader_make_key(reader, &key))
@@ -98,6 +119,7 @@ static void seek_files(struct symbolizer *symbolizer)
         buffer_add(&reader->symbols_key, key.data, key.size);
     }
     buffer_fini(&key);
+    symbolizer->work_ns = os_now_ns() - symbolizer->sought_files_ns;
 }
 
 // Gives the answer, and false, if neither the reader nor the cache has a part in it.
@@ -110,7 +132,7 @@ static bool needs_files(struct symbolizer *symbolizer, uint64_t link_addr,
     symbolizer->latest_source = FROM_ELSEWHERE;
     if (is_overwritten(symbolizer) || resolve_go(symbolizer, link_addr, resolved))
         return false;
-    if (!symbolizer->sought_files)
+    if (!symbolizer->sought_files_ns)
         seek_files(symbolizer);
     return true;
 }
@@ -136,7 +158,7 @@ static void work_out(struct symbolizer *symbolizer, struct question question,
                      struct resolved_address *answer)
 {
     struct symbol_reader *reader = &symbolizer->reader;
-    uint64_t start_ns = symbolizer->adds_answers ? os_now_ns() : 0;
+    uint64_t start_ns = os_now_ns();
     errno = 0;
     ask_reader(reader, question, symbolizer->latest_source == FROM_READER, answer);
     if (symbol_reader_drop_damage(reader))
@@ -144,8 +166,10 @@ static void work_out(struct symbolizer *symbolizer, struct question question,
     // When memory runs out, answers just say less. They must not outlast this run.
     if (errno == ENOMEM || symbol_reader_has_left_key(reader))
         symbolizer->adds_answers = false;
+    uint64_t cost_ns = os_now_ns() - start_ns;
+    symbolizer->work_ns += cost_ns;
     if (symbolizer->adds_answers)
-        answers_add(symbolizer->answers, question, answer, os_now_ns() - start_ns);
+        answers_add(symbolizer->answers, question, answer, cost_ns);
 }
 
 static bool recall(struct symbolizer *symbolizer, struct question question,

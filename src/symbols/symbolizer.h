@@ -40,6 +40,10 @@ struct resolved_address {
 struct symbolizer *symbolizer_new(struct image *image, const struct symbol_search *search);
 void symbolizer_free(struct symbolizer *symbolizer);
 
+// Frees what it has read, and stores its answers in the cache, unless reading that again so often
+// would cost much. The names that it has given are then gone. A long recording calls it at times.
+void symbolizer_trim(struct symbolizer *symbolizer);
+
 // Missing or damaged information is no error: the answer just says less.
 void symbolizer_resolve(struct symbolizer *symbolizer, uint64_t link_addr,
                         struct resolved_address *resolved);
@@ -52,5 +56,5 @@ bool symbolizer_unfold(struct symbolizer *symbolizer, const char *callee,
                        struct resolved_address *resolved);
 
 // What the source calls with the instruction at `call_addr`, or NULL if that is not known. The name
-// lasts as long as the symbolizer.
+// lasts until the symbolizer is trimmed or freed.
 const char *symbolizer_callee(struct symbolizer *symbolizer, uint64_t call_addr);

@@ -125,6 +125,50 @@ static void test_map_that_reuses_an_address_very_often(void **state)
     buffer_fini(&lines);
 }
 
+static void test_map_whose_replaced_pieces_are_forgotten(void **state)
+{
+    struct fixture *f = *state;
+    grow_map(f, "1000 20 replaced\n2000 20 half replaced\n3000 10 lasting\n4000 10 recent\n");
+    uint64_t before_ns = later_moment();
+    generated_code_watch(f->code);
+    grow_map(f, "1000 10 left\n1010 18 right\n2010 10 upper half\n");
+    uint64_t cut_ns = later_moment();
+    generated_code_watch(f->code);
+    grow_map(f, "4000 10 after the cut\n");
+    assert_string_equal(name_at(f, 0x1010, before_ns), "replaced");
+
+    generated_code_forget_replaced(f->code, cut_ns);
+    assert_int_equal(generated_code_find(f->code, 0x1000, before_ns), PIECE_TOO_OLD);
+    assert_int_equal(generated_code_find(f->code, 0x1010, before_ns), PIECE_TOO_OLD);
+    assert_string_equal(name_at(f, 0x1000, cut_ns), "left");
+    assert_string_equal(name_at(f, 0x1010, cut_ns), "right");
+    assert_string_equal(name_at(f, 0x2000, cut_ns), "half replaced");
+    assert_string_equal(name_at(f, 0x2010, before_ns), "half replaced");
+    assert_string_equal(name_at(f, 0x2010, cut_ns), "upper half");
+    assert_string_equal(name_at(f, 0x3000, before_ns), "lasting");
+    assert_string_equal(name_at(f, 0x4000, cut_ns), "recent");
+    assert_string_equal(name_at(f, 0x4000, os_now_ns()), "after the cut");
+}
+
+// Pieces are numbered from 0, so the newest one's number tells how many are kept.
+static void test_map_that_reuses_addresses_for_ever(void **state)
+{
+    struct fixture *f = *state;
+    enum { ADDRESS_COUNT = 100 };
+    for (size_t round = 0; round < 50; round++) {
+        struct buffer lines = { 0 };
+        for (size_t i = 0; i < ADDRESS_COUNT; i++)
+            buffer_printf(&lines, "%zx 10 round %zu\n", 0x1000 + 0x10 * i + round % 2, round);
+        grow_map(f, buffer_string(&lines));
+        generated_code_forget_replaced(f->code, os_now_ns());
+        buffer_fini(&lines);
+    }
+    uint64_t last_addr = 0x1000 + 0x10 * ADDRESS_COUNT;
+    assert_string_equal(name_at(f, last_addr, os_now_ns()), "round 49");
+    assert_string_equal(name_at(f, 0x1000, os_now_ns()), "round 48");
+    assert_int_equal(generated_code_find(f->code, last_addr, os_now_ns()), ADDRESS_COUNT);
+}
+
 static void test_map_of_old_samples(void **state)
 {
     struct fixture *f = *state;
@@ -264,6 +308,34 @@ static void test_dump_lines(void **state)
     buffer_fini(&dump);
 }
 
+static void test_dump_whose_replaced_pieces_are_forgotten(void **state)
+{
+    struct fixture *f = *state;
+    struct buffer dump = { 0 };
+    add_header(&dump);
+    add_load(&dump, 10, 0x1000, 1, "first");
+    ADD(&dump, 4, 2, 32 + 16 + sizeof "a.js");
+    ADD(&dump, 8, 0, 0x1000, 1, 0x1000, 7);
+    buffer_add(&dump, "a.js", sizeof "a.js");
+    add_load(&dump, 20, 0x1000, 2, "second");
+    append(f->dump_path, dump.data, dump.size);
+    generated_code_refresh(f->code);
+    generated_code_forget_replaced(f->code, 22 * NS_PER_SECOND);
+
+    dump.size = 0;
+    ADD(&dump, 4, 1, 64);
+    ADD(&dump, 8, 30 * NS_PER_SECOND, 0, 0x2000, 0x1000, 0x2000, 16, 2);
+    append(f->dump_path, dump.data, dump.size);
+    generated_code_refresh(f->code);
+    assert_int_equal(generated_code_find(f->code, 0x1004, 15 * NS_PER_SECOND), PIECE_TOO_OLD);
+    assert_string_equal(name_at(f, 0x1004, 25 * NS_PER_SECOND), "second");
+    assert_string_equal(name_at(f, 0x1004, 35 * NS_PER_SECOND), "");
+    assert_string_equal(name_at(f, 0x2004, 35 * NS_PER_SECOND), "second");
+    assert_string_equal(f->resolved.frames[0].file, "a.js");
+    assert_int_equal(f->resolved.frames[0].line, 7);
+    buffer_fini(&dump);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -273,6 +345,8 @@ int main(void)
         TEST(test_map_that_grows_late),
         TEST(test_map_that_reuses_an_address),
         TEST(test_map_that_reuses_an_address_very_often),
+        TEST(test_map_whose_replaced_pieces_are_forgotten),
+        TEST(test_map_that_reuses_addresses_for_ever),
         TEST(test_map_of_old_samples),
         TEST(test_map_with_too_many_pieces),
         TEST(test_map_that_grows_too_large),
@@ -282,6 +356,7 @@ int main(void)
         TEST(test_pipes_do_not_block),
         TEST(test_dump_reuse_and_moves),
         TEST(test_dump_lines),
+        TEST(test_dump_whose_replaced_pieces_are_forgotten),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -74,6 +74,7 @@ struct blob {
 
 struct method {
     struct reading reading;
+    bool is_compiled; // into a blob, which may be in use though the method is not read again
     uint64_t bytecode_addr;
     uint32_t bytecode_size;
     uint32_t function; // NO_INDEX if it could not be read

@@ -231,6 +231,7 @@ const struct method *hotspot_find_method(struct hotspot *vm, uint64_t method_add
             return NULL;
     }
     struct method *method = &vm->methods.items[index];
+    method->is_compiled |= user != NULL;
     // An nmethod keeps its methods' classes loaded, and its sites keep their names for good.
     bool is_current = user ? hotspot_is_alive(vm, &vm->class_sign, method->reading) ||
                                  method->reading.read_ns > user->first_read_ns

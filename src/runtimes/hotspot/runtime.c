@@ -111,6 +111,27 @@ static struct virtual_machine *start(const struct runtime_instance *instance,
     return NULL;
 }
 
+static struct cache_census take_census(const struct virtual_machine *machine, uint64_t since_ns)
+{
+    const struct hotspot *vm = (const struct hotspot *)machine;
+    struct cache_census census = { 0 };
+    for (size_t i = 0; i < vm->blobs.count; i++) {
+        const struct blob *blob = &vm->blobs.items[i];
+        census.used_count += blob->first_read_ns < since_ns && blob->reading.read_ns >= since_ns;
+        census.unused_count += blob->reading.read_ns < since_ns;
+    }
+    for (size_t i = 0; i < vm->methods.count; i++) {
+        const struct method *method = &vm->methods.items[i];
+        census.unused_count += !method->is_compiled && method->reading.read_ns < since_ns;
+    }
+    return census;
+}
+
+static void drop_caches(struct virtual_machine *machine)
+{
+    hotspot_drop_caches((struct hotspot *)machine);
+}
+
 static void begin(struct virtual_machine *machine, const struct walk *walk)
 {
     struct hotspot *vm = (struct hotspot *)machine;
@@ -121,6 +142,8 @@ static void begin(struct virtual_machine *machine, const struct walk *walk)
 static const struct machine_type hotspot_type = {
     .start = start,
     .free = free_machine,
+    .take_census = take_census,
+    .drop_caches = drop_caches,
     .begin = begin,
     .step = hotspot_step,
 };

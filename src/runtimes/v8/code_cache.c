@@ -42,6 +42,21 @@ void v8_code_cache_fini(struct v8_code_cache *cache)
     step_cache_invalidate(&cache->reader.machine->steps);
 }
 
+// A script stays when its code has been replaced, so it counts too.
+struct cache_census v8_code_cache_census(const struct v8_code_cache *cache, uint64_t since_ns)
+{
+    const struct v8_scripts *scripts = &cache->reader.scripts;
+    struct cache_census census = { 0 };
+    for (size_t i = 0; i < cache->entries.count; i++) {
+        const struct v8_code *code = cache->entries.items[i].code;
+        census.used_count += code->first_ns < since_ns && code->last_ns >= since_ns;
+        census.unused_count += code->last_ns < since_ns;
+    }
+    for (size_t i = 0; i < scripts->list.count; i++)
+        census.unused_count += scripts->list.items[i].checked_ns < since_ns;
+    return census;
+}
+
 // The first entry that ends above the address.
 static size_t find_entry(const struct v8_code_cache *cache, uint64_t addr)
 {

@@ -50,4 +50,6 @@ enum v8_finding v8_code_cache_find(struct v8_code_cache *cache, const struct v8_
 struct step_lifetime v8_code_cache_lifetime(const struct v8_code_cache *cache,
                                             const struct v8_code *code);
 
+struct cache_census v8_code_cache_census(const struct v8_code_cache *cache, uint64_t since_ns);
+
 void v8_code_cache_fini(struct v8_code_cache *cache);

@@ -60,9 +60,21 @@ static void free_process(struct virtual_machine *machine)
     free(process);
 }
 
+static struct cache_census take_census(const struct virtual_machine *machine, uint64_t since_ns)
+{
+    return v8_code_cache_census(&((const struct v8_process *)machine)->code, since_ns);
+}
+
+static void drop_caches(struct virtual_machine *machine)
+{
+    v8_code_cache_fini(&((struct v8_process *)machine)->code);
+}
+
 static const struct machine_type V8_MACHINE = {
     .start = start,
     .free = free_process,
+    .take_census = take_census,
+    .drop_caches = drop_caches,
     .begin = v8_begin,
     .step = v8_step,
 };

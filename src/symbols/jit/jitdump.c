@@ -206,6 +206,7 @@ static void move_code(const struct reader *reader, struct record *record)
     struct piece moved = reader->table->pieces.items[index];
     moved.start_addr = new_addr;
     moved.start_ns = record->time_ns;
+    moved.has_replaced = false;
     if (reader->timed)
         reader->table->pieces.items[index].end_ns = record->time_ns;
     add_piece(reader, moved, code_index);
@@ -245,6 +246,20 @@ size_t jitdump_read(struct piece_table *table, struct jitdump_state *state, stru
             note_lines(&reader, &record, offset);
     }
     return offset;
+}
+
+void jitdump_state_renumber(struct jitdump_state *state, const uint32_t *new_indexes)
+{
+    struct map old = state->pieces_by_code_index;
+    state->pieces_by_code_index = (struct map){ 0 };
+    for (size_t i = 0; i < old.capacity; i++) {
+        const struct map_slot *slot = &old.slots[i];
+        if (slot->used && new_indexes[slot->value] != NO_INDEX)
+            map_put(&state->pieces_by_code_index, slot->key, new_indexes[slot->value]);
+    }
+    map_fini(&old);
+    if (!state->line_records_by_addr.count)
+        vector_fini(&state->line_record_offsets);
 }
 
 void jitdump_state_fini(struct jitdump_state *state)

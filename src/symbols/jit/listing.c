@@ -15,7 +15,6 @@ enum { DELAY_SAFETY_FACTOR = 2 };
 
 void listing_fini(struct listing *listing)
 {
-    vector_fini(&listing->looks);
     vector_fini(&listing->found);
 }
 
@@ -24,30 +23,16 @@ void listing_add_look(struct listing *listing, struct piece_table *table, size_t
 {
     if (first_piece == table->pieces.count)
         return;
-    uint32_t index = (uint32_t)listing->looks.count;
-    if (!vector_append(&listing->looks, look)) {
-        piece_table_close(table, 0);
-        return;
+    for (size_t i = first_piece; i < table->pieces.count; i++) {
+        table->pieces.items[i].listed_ns = look.listed_ns;
+        table->pieces.items[i].previous_growth_ns = listing->grew_ns;
     }
-    for (size_t i = first_piece; i < table->pieces.count; i++)
-        table->pieces.items[i].look = index;
-}
-
-static const struct look *look_of(const struct listing *listing, const struct piece *piece)
-{
-    return &listing->looks.items[piece->look];
-}
-
-// When the file had last grown before this piece was listed, at the earliest.
-static uint64_t previous_growth_ns(const struct listing *listing, const struct piece *piece)
-{
-    return piece->look ? listing->looks.items[piece->look - 1].absent_ns : 0;
+    listing->grew_ns = look.absent_ns;
 }
 
 static uint64_t earliest_start_ns(const struct listing *listing, const struct piece *piece)
 {
-    uint64_t time_ns =
-        listing->is_late ? previous_growth_ns(listing, piece) : look_of(listing, piece)->absent_ns;
+    uint64_t time_ns = listing->is_late ? piece->previous_growth_ns : piece->start_ns;
     uint64_t delay_ns = USUAL_DELAY_NS + DELAY_SAFETY_FACTOR * listing->delay_ns;
     return time_ns > delay_ns ? time_ns - delay_ns : 0;
 }
@@ -60,7 +45,7 @@ static void note_delay(struct listing *listing, uint64_t delay_ns)
 }
 
 // Lists the pieces at the address, less some that were replaced before the query's time. False if
-// there are too many.
+// there are too many, or if one of that time may have been forgotten.
 static bool collect(struct listing *listing, const struct piece_table *table,
                     const struct piece_query *query)
 {
@@ -68,13 +53,14 @@ static bool collect(struct listing *listing, const struct piece_table *table,
     const struct range *settled = NULL;
     struct range_search search = range_search_start(&table->extents, query->runtime_addr);
     for (const struct range *extent; (extent = range_search_next(&search));) {
-        if (!vector_append(&listing->found, extent->value))
+        const struct piece *piece = &table->pieces.items[extent->value];
+        bool was_listed = piece->listed_ns <= query->first_ns;
+        if ((piece->has_replaced && !was_listed) || !vector_append(&listing->found, extent->value))
             return false;
         // One piece that was replaced is enough to show that the address has been reused.
         if (settled && settled->start_addr == extent->start_addr)
             range_search_skip_start(&search, extent);
-        else if (look_of(listing, &table->pieces.items[extent->value])->listed_ns <=
-                 query->first_ns)
+        else if (was_listed)
             settled = extent;
     }
     return search.next == NO_INDEX;
@@ -89,7 +75,7 @@ static uint32_t oldest_candidate(const struct listing *listing, const struct pie
     for (size_t i = 0; i < listing->found.count; i++) {
         uint32_t index = listing->found.items[i];
         first = index < first ? index : first;
-        if (look_of(listing, &table->pieces.items[index])->listed_ns <= time_ns &&
+        if (table->pieces.items[index].listed_ns <= time_ns &&
             (last_listed == NO_INDEX || index > last_listed))
             last_listed = index;
     }
@@ -99,16 +85,14 @@ static uint32_t oldest_candidate(const struct listing *listing, const struct pie
 static void look_for_delay(struct listing *listing, const struct piece_table *table,
                            const struct piece *oldest, uint64_t sampled_ns)
 {
-    uint64_t absent_ns = look_of(listing, oldest)->absent_ns;
-    if (absent_ns > sampled_ns + USUAL_DELAY_NS)
-        note_delay(listing, absent_ns - sampled_ns);
+    if (oldest->start_ns > sampled_ns + USUAL_DELAY_NS)
+        note_delay(listing, oldest->start_ns - sampled_ns);
     for (size_t i = 1; i < listing->found.count; i++) {
         const struct piece *a = &table->pieces.items[listing->found.items[i - 1]];
         const struct piece *b = &table->pieces.items[listing->found.items[i]];
-        const struct look *look = look_of(listing, a);
-        if (a->look == b->look && a->name != b->name && look->absent_ns &&
-            look->listed_ns <= look->absent_ns + BRIEF_LOOK_NS)
-            note_delay(listing, look->absent_ns - previous_growth_ns(listing, a));
+        bool share_look = a->start_ns && a->start_ns == b->start_ns;
+        if (share_look && a->name != b->name && a->listed_ns <= a->start_ns + BRIEF_LOOK_NS)
+            note_delay(listing, a->start_ns - a->previous_growth_ns);
     }
 }
 
@@ -132,10 +116,11 @@ uint32_t listing_find(struct listing *listing, const struct piece_table *table,
     look_for_delay(listing, table, &pieces[oldest], query->first_ns);
     for (size_t i = 0; i < listing->found.count; i++) {
         uint32_t other = listing->found.items[i];
-        if (pieces[other].name == pieces[oldest].name)
-            continue;
-        if (outruns_file(listing, query) ||
-            (other > oldest && earliest_start_ns(listing, &pieces[other]) <= query->last_ns))
+        bool differs = pieces[other].name != pieces[oldest].name;
+        if ((differs || pieces[other].has_replaced) && outruns_file(listing, query))
+            return PIECE_IN_DOUBT;
+        if (differs && other > oldest &&
+            earliest_start_ns(listing, &pieces[other]) <= query->last_ns)
             return PIECE_IN_DOUBT;
     }
     return oldest;

@@ -12,7 +12,7 @@ struct look {
 
 // A zeroed one is empty.
 struct listing {
-    VECTOR(struct look) looks;
+    uint64_t grew_ns; // `absent_ns` of the latest look
     // Most runtimes list code before they run it. These two say that this one was seen not to.
     bool is_late;
     uint64_t delay_ns;

@@ -14,18 +14,21 @@ enum {
 
 // Answers that are no piece's index, beside NO_INDEX for an address that nothing is listed at.
 #define PIECE_IN_DOUBT (NO_INDEX - 1) // one of several pieces that had the address in turn
-#define PIECE_TOO_OLD (NO_INDEX - 2)  // so many have had it since that the search gave up
+#define PIECE_TOO_OLD (NO_INDEX - 2)  // so many have had it since, or it has been forgotten
 
 struct piece {
     uint64_t start_addr;
     uint64_t size;
     uint64_t start_ns; // when it was made, or if not `timed` a moment before it was listed
     uint64_t end_ns;   // when it moved away; 0 if it has not
+    // If not `timed`, the look that found it: see `struct look`.
+    uint64_t listed_ns;
+    uint64_t previous_growth_ns; // when the file had last grown before that, at the earliest
     uint32_t name;
     uint32_t first_line;
     uint32_t line_count;
-    uint32_t look; // if not `timed`, the look at the file that found it
     bool timed;
+    bool has_replaced; // an earlier piece at one of its addresses may have been forgotten
 };
 
 // Holds from `offset` in its piece to the next entry.
@@ -56,6 +59,11 @@ void piece_table_fini(struct piece_table *table);
 // Says that a piece of that time was left out. It may have replaced any other.
 void piece_table_close(struct piece_table *table, uint64_t time_ns);
 
+// Leaves out each piece whose every address had been given to a later one by `time_ns`. The extents
+// must be sorted, and are then to be sorted again. It gives each old index's new one, or NO_INDEX,
+// in an array that the caller frees. If memory runs out, that is NULL and no piece is left out.
+uint32_t *piece_table_forget_replaced(struct piece_table *table, uint64_t time_ns);
+
 // Each reader takes the whole file, starts at `offset`, and gives the offset at which to go on once
 // the file has grown. The new entries were not there at `absent_ns`.
 size_t perf_map_read(struct piece_table *table, struct bytes file, size_t offset,
@@ -71,4 +79,6 @@ struct jitdump_state {
 
 size_t jitdump_read(struct piece_table *table, struct jitdump_state *state, struct bytes file,
                     size_t offset, uint64_t absent_ns);
+// Takes what piece_table_forget_replaced gave.
+void jitdump_state_renumber(struct jitdump_state *state, const uint32_t *new_indexes);
 void jitdump_state_fini(struct jitdump_state *state);
