@@ -3,6 +3,7 @@
 
 #include "analyze/filter.h"
 #include "analyze/tally.h"
+#include "base/search.h"
 #include "profile/series.h"
 
 static int compare_wakeups(const void *left, const void *right)
@@ -39,20 +40,14 @@ uint32_t wakeup_finder_find(const struct wakeup_finder *finder, const struct pro
     if (!wait_kind_is_blocked(sample->wait_kind) || is_stackless(finder->profile, sample))
         return NO_INDEX;
     const struct profile_wakeup wanted = { .time_ns = sample->time_ns, .thread = sample->thread };
-    size_t low = 0;
-    for (size_t high = finder->sorted.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_wakeups(&finder->sorted.items[middle], &wanted) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == finder->sorted.count)
+    size_t index = COUNT_LEADING(i, finder->sorted.count,
+                                 compare_wakeups(&finder->sorted.items[i], &wanted) < 0);
+    if (index == finder->sorted.count)
         return NO_INDEX;
-    const struct profile_wakeup *next = &finder->sorted.items[low];
+    const struct profile_wakeup *next = &finder->sorted.items[index];
     bool is_inside =
         next->thread == sample->thread && next->time_ns - sample->time_ns <= next->length_ns;
-    return is_inside ? (uint32_t)low : NO_INDEX;
+    return is_inside ? (uint32_t)index : NO_INDEX;
 }
 
 bool profile_knows_wakers(const struct profile *profile)

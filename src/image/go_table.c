@@ -1,6 +1,8 @@
 // Reads a function's record in Go's table, which is _func in Go's src/runtime/runtime2.go.
 #include "image/go_table.h"
 
+#include "base/search.h"
+
 enum { PCDATA_INLINE_INDEX = 2, FUNCDATA_INLINE_TREE = 3 };
 enum { MAX_PC_TABLE_SIZE = 256 << 10, MAX_NAME_SIZE = 16 << 10 };
 
@@ -71,17 +73,10 @@ bool go_table_function(const struct go_table *table, uint64_t link_addr,
                        struct go_function *function)
 {
     uint64_t text_offset = link_addr - table->text_addr;
-    uint64_t low = 0;
-    uint64_t high = (uint64_t)table->function_count + 1;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if (u32_at(table->functions, 2 * middle) <= text_offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low > 0 && low <= table->function_count &&
-           go_table_function_at(table, (uint32_t)(low - 1), function);
+    size_t next = COUNT_LEADING(i, (size_t)table->function_count + 1,
+                                u32_at(table->functions, 2 * i) <= text_offset);
+    return next > 0 && next <= table->function_count &&
+           go_table_function_at(table, (uint32_t)(next - 1), function);
 }
 
 // A pc table is a run of changes to a value, each with the distance for which it holds.

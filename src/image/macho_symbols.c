@@ -1,6 +1,7 @@
 // The functions of a Mach-O image: where they start, their symbols, and the stubs for imports.
 #include "image/macho.h"
 
+#include "base/search.h"
 #include "image/readers.h"
 
 typedef VECTOR(uint64_t) address_list;
@@ -100,14 +101,7 @@ static bool function_in_section(const struct macho_details *details,
                                 const struct image_section *section, uint64_t link_addr,
                                 uint64_t *start_addr, uint64_t *end_addr)
 {
-    size_t next = 0;
-    for (size_t high = details->start_count; next < high;) {
-        size_t middle = next + (high - next) / 2;
-        if (details->starts[middle] <= link_addr)
-            next = middle + 1;
-        else
-            high = middle;
-    }
+    size_t next = COUNT_LEADING(i, details->start_count, details->starts[i] <= link_addr);
     if (next == 0 || details->starts[next - 1] < section->link_addr)
         return false;
     *start_addr = details->starts[next - 1];

@@ -1,6 +1,7 @@
 // Pairs allocations with their frees.
 #include "profile/memory.h"
 
+#include "base/search.h"
 #include "profile/series.h"
 
 #define NEVER UINT64_MAX
@@ -133,15 +134,9 @@ static struct block_history history_of(const free_list *sorted, const struct pro
     };
     if (sorted->count == 0)
         return history;
-    size_t low = 0;
-    for (size_t high = sorted->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_blocks(&sorted->items[middle], &history.block) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    history.next = &sorted->items[low];
+    size_t next =
+        COUNT_LEADING(i, sorted->count, compare_blocks(&sorted->items[i], &history.block) < 0);
+    history.next = &sorted->items[next];
     history.end = &sorted->items[sorted->count];
     return history;
 }

@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#include "base/search.h"
+
 enum {
     MAX_KNOWN_CODES = 256 << 10,
     MAX_KNOWN_LINES = 4 << 20,
@@ -132,15 +134,8 @@ static uint32_t find_line(const struct script_names *names, const struct known_c
     const struct line_range *ranges = &names->lines.items[code->first_line];
     if ((int64_t)position < ranges[0].start_position)
         return names->functions.items[code->function].start_line;
-    size_t low = 0;
-    for (size_t high = code->line_count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges[middle].start_position <= position)
-            low = middle;
-        else
-            high = middle;
-    }
-    return ranges[low].line;
+    size_t next = COUNT_LEADING(i, code->line_count, ranges[i].start_position <= position);
+    return ranges[next ? next - 1 : 0].line;
 }
 
 struct script_place script_names_find(struct script_names *names,

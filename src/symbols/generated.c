@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/search.h"
 #include "os/clock.h"
 #include "symbols/jit/listing.h"
 
@@ -354,16 +355,9 @@ uint64_t generated_code_size_from(const struct generated_code *code, uint32_t pi
 static const struct piece_line *find_line(const struct piece_table *table,
                                           const struct piece *piece, uint64_t offset)
 {
-    size_t low = piece->first_line;
-    size_t high = low + piece->line_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->lines.items[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low > piece->first_line ? &table->lines.items[low - 1] : NULL;
+    const struct piece_line *lines = &table->lines.items[piece->first_line];
+    size_t next = COUNT_LEADING(i, piece->line_count, lines[i].offset <= offset);
+    return next ? &lines[next - 1] : NULL;
 }
 
 void generated_code_resolve(struct generated_code *code, uint32_t piece, uint64_t runtime_addr,

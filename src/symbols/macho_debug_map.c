@@ -3,6 +3,7 @@
 // address is named by finding the same place in the same function of the object.
 #include "symbols/macho_debug_map.h"
 
+#include "base/search.h"
 #include "base/text.h"
 #include "image/macho.h"
 #include "os/clock.h"
@@ -232,14 +233,8 @@ static void open_object(struct debug_map *map, struct object *object,
 
 static struct function *find_function(const struct debug_map *map, uint64_t link_addr)
 {
-    size_t next = 0;
-    for (size_t high = map->functions.count; next < high;) {
-        size_t middle = next + (high - next) / 2;
-        if (map->functions.items[middle].link_addr <= link_addr)
-            next = middle + 1;
-        else
-            high = middle;
-    }
+    size_t next =
+        COUNT_LEADING(i, map->functions.count, map->functions.items[i].link_addr <= link_addr);
     struct function *function = next > 0 ? &map->functions.items[next - 1] : NULL;
     return function && link_addr - function->link_addr < function->size ? function : NULL;
 }

@@ -1,6 +1,7 @@
 // Finding the symbol at an address, and choosing among its aliases.
 #include "symbols/symbol_table.h"
 
+#include "base/search.h"
 #include "symbols/cache/stored_symbols.h"
 #include "symbols/demangle/demangle.h"
 
@@ -68,15 +69,9 @@ uint32_t symbol_table_floor(struct symbol_table *table, uint64_t link_addr)
 {
     if (!table->stored)
         return range_table_floor(&table->extents, link_addr);
-    size_t low = 0;
-    for (size_t high = table->extents.ranges.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (symbol_table_extent(table, middle)->start_addr <= link_addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? (uint32_t)low - 1 : NO_INDEX;
+    size_t next = COUNT_LEADING(i, table->extents.ranges.count,
+                                symbol_table_extent(table, i)->start_addr <= link_addr);
+    return next ? (uint32_t)next - 1 : NO_INDEX;
 }
 
 static size_t leading_underscores(const char *name)

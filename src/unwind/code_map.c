@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "base/search.h"
+
 enum { MAX_BLOCK_REGIONS = 128 };
 
 struct code_block {
@@ -13,16 +15,7 @@ struct code_block {
 // The index of the first region that ends above the address.
 static size_t first_ending_after(const struct code_block *block, uint64_t runtime_addr)
 {
-    size_t low = 0;
-    size_t high = block->regions.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (block->regions.items[middle].end_addr <= runtime_addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, block->regions.count, block->regions.items[i].end_addr <= runtime_addr);
 }
 
 // The index of the first block that ends above the address, or else of the last.

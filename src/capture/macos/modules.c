@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/search.h"
 #include "capture/macos/attach_restrictions.h"
 #include "os/clock.h"
 #include "unwind/rule.h"
@@ -94,15 +95,7 @@ static void emit_module(struct module_list *list, struct module *module)
 // How many of the first `count` modules start at or before the address.
 static size_t count_up_to(const struct module_list *list, size_t count, uint64_t runtime_addr)
 {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (list->modules.items[middle].header_addr <= runtime_addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, count, list->modules.items[i].header_addr <= runtime_addr);
 }
 
 // The first `old_count` modules are from the reading before. Another library may have been loaded

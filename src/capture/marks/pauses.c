@@ -2,6 +2,8 @@
 // its weight is still emitted, since later ones may take its stack.
 #include "capture/marks/pauses.h"
 
+#include "base/search.h"
+
 // A wait is told of late, so it may lie across old pauses.
 enum { MOST_PAUSES = 1 << 16 };
 
@@ -59,15 +61,7 @@ void pauses_change(struct pauses *pauses, bool is_paused, uint64_t time_ns)
 // The first that had not ended by then.
 static size_t find_pause(const struct pauses *pauses, uint64_t time_ns)
 {
-    size_t low = 0;
-    for (size_t high = pauses->history.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (pauses->history.items[middle].end_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, pauses->history.count, pauses->history.items[i].end_ns <= time_ns);
 }
 
 bool pauses_include(const struct pauses *pauses, uint64_t time_ns)

@@ -2,6 +2,8 @@
 // lines follows that.
 #include "runtimes/hotspot/hotspot.h"
 
+#include "base/search.h"
+
 enum { HAS_LINE_TABLE = 1, MAX_LINE_TABLE_BYTES = 256 << 10, FIRST_VERSION_WITHOUT_ZEROS = 20 };
 
 // UNSIGNED5, from the Pack200 format: a byte below 192 is the last, and each is worth 64 times the
@@ -250,14 +252,8 @@ struct script_place hotspot_method_place(const struct method *method, int64_t by
 {
     if (!method)
         return (struct script_place){ .function = NO_INDEX };
-    size_t low = 0;
-    for (size_t high = method->line_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (method->lines[middle].start_position <= bytecode_index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t next =
+        COUNT_LEADING(i, method->line_count, method->lines[i].start_position <= bytecode_index);
     return (struct script_place){ method->function,
-                                  low ? method->lines[low - 1].line : method->start_line };
+                                  next ? method->lines[next - 1].line : method->start_line };
 }

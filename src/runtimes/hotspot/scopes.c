@@ -5,6 +5,8 @@
 // so that time is never moved into an inlined method only because that holds the next safepoint.
 #include "runtimes/hotspot/hotspot.h"
 
+#include "base/search.h"
+
 // Instructions to look through for the end of a loop: before the next PcDesc, and after it.
 enum { MAX_STEPS_TO_PC_DESC = 512, MAX_STEPS_BEYOND = 24 };
 
@@ -42,15 +44,8 @@ static uint64_t pc_desc_addr(const struct hotspot *vm, const struct blob *blob, 
 // The last at or before the address.
 static size_t find_pc_desc(const struct hotspot *vm, const struct blob *blob, uint64_t pc)
 {
-    size_t low = 0;
-    for (size_t high = pc_desc_count(vm, blob); high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        if (pc_desc_addr(vm, blob, middle) <= pc)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    size_t next = COUNT_LEADING(i, pc_desc_count(vm, blob), pc_desc_addr(vm, blob, i) <= pc);
+    return next ? next - 1 : 0;
 }
 
 bool hotspot_has_pc_desc(const struct hotspot *vm, const struct blob *blob, uint64_t pc)

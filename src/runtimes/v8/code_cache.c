@@ -8,6 +8,7 @@
 // Code that has lasted is not read again at each sample, as long as closure and script agree.
 #include "runtimes/v8/code_cache.h"
 
+#include "base/search.h"
 #include "os/clock.h"
 
 // To free code takes a full collection, and then other code has to be compiled.
@@ -60,15 +61,7 @@ struct cache_census v8_code_cache_census(const struct v8_code_cache *cache, uint
 // The first entry that ends above the address.
 static size_t find_entry(const struct v8_code_cache *cache, uint64_t addr)
 {
-    size_t low = 0;
-    for (size_t high = cache->entries.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (cache->entries.items[middle].end_addr <= addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, cache->entries.count, cache->entries.items[i].end_addr <= addr);
 }
 
 static bool fits(const struct v8_code_header *header, const struct v8_clue *clue)

@@ -1,6 +1,7 @@
 // Decodes the tables of V8's source-position-table.cc and bytecode-offset-iterator.h.
 #include "runtimes/v8/positions.h"
 
+#include "base/search.h"
 #include "runtimes/v8/bytecode_sizes.h"
 #include "runtimes/v8/safepoints.h"
 #include "runtimes/v8/translations.h"
@@ -135,15 +136,9 @@ static bool read_inlined_calls(struct v8_reader *reader, const struct sources *s
 static const struct v8_position_range *find_range(const struct v8_positions *positions,
                                                   uint32_t offset)
 {
-    size_t low = 0;
-    for (size_t high = positions->ranges.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (positions->ranges.items[middle].start_offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &positions->ranges.items[low - 1] : NULL;
+    size_t next = COUNT_LEADING(i, positions->ranges.count,
+                                positions->ranges.items[i].start_offset <= offset);
+    return next ? &positions->ranges.items[next - 1] : NULL;
 }
 
 // The table has the size of the prologue, and then that of each bytecode's instructions.

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 
+#include "base/search.h"
 #include "base/text.h"
 #include "runtimes/heap.h"
 #include "runtimes/v8/strings.h"
@@ -161,16 +162,10 @@ bool v8_script_is_in_place(const struct v8_script *script, struct v8_heap *heap)
 
 uint32_t v8_script_line(const struct v8_script *script, uint32_t position)
 {
-    size_t low = 0;
-    for (size_t high = script->line_starts.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (script->line_starts.items[middle] <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    int64_t line = (int64_t)low + script->line_offset;
-    return low && line > 0 ? (uint32_t)line : 0;
+    size_t next =
+        COUNT_LEADING(i, script->line_starts.count, script->line_starts.items[i] <= position);
+    int64_t line = (int64_t)next + script->line_offset;
+    return next && line > 0 ? (uint32_t)line : 0;
 }
 
 void v8_scripts_fini(struct v8_scripts *scripts)

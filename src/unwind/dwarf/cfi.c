@@ -2,6 +2,8 @@
 // Frames").
 #include "unwind/dwarf/cfi.h"
 
+#include "base/search.h"
+
 // DW_EH_PE: the low half says how a pointer is stored, and the high half what it is relative to.
 enum {
     ENCODING_POINTER = 0x00,
@@ -283,17 +285,9 @@ void cfi_find_widest_gap(struct cfi *cfi, uint64_t *start_addr, uint64_t *end_ad
 
 bool cfi_find_entry(struct cfi *cfi, uint64_t link_addr, struct cfi_entry *entry)
 {
-    size_t low = 0;
-    size_t high = count_rows(cfi);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (index_row(cfi, middle).start_addr <= link_addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t next = COUNT_LEADING(i, count_rows(cfi), index_row(cfi, i).start_addr <= link_addr);
     // An empty function shares its address with the next one, and may be sorted after it.
-    for (size_t row = low; row > 0 && low - row < MAX_EMPTY_NEIGHBOURS; row--) {
+    for (size_t row = next; row > 0 && next - row < MAX_EMPTY_NEIGHBOURS; row--) {
         if (cfi_entry_at(cfi, index_row(cfi, row - 1).fde_offset, entry))
             return entry->start_addr <= link_addr && link_addr < entry->end_addr;
     }

@@ -1,6 +1,8 @@
 // Searches __unwind_info: an index of pages, each a sorted list of offsets into the image.
 #include "unwind/macho/compact_entry.h"
 
+#include "base/search.h"
+
 enum { TABLE_VERSION = 1, INDEX_ENTRY_SIZE = 12, ENCODING_SIZE = 4 };
 enum { PAGE_REGULAR = 2, PAGE_COMPRESSED = 3 };
 enum { REGULAR_ENTRY_SIZE = 8, COMPRESSED_ENTRY_SIZE = 4 };
@@ -33,15 +35,7 @@ static uint64_t list_offset(const struct sorted_list *list, size_t index)
 // How many entries start at or before `offset`.
 static size_t list_count_up_to(const struct sorted_list *list, uint64_t offset)
 {
-    size_t low = 0;
-    for (size_t high = list_count(list); low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (list_offset(list, middle) <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, list_count(list), list_offset(list, i) <= offset);
 }
 
 // `entry` comes in with the page's extent. Here its addresses are offsets into the image.

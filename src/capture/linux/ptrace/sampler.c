@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "capture/linux/ptrace/layout_query.h"
+#include "capture/linux/ptrace/thread_files.h"
 #include "capture/linux/remote_stack.h"
 #include "capture/turn.h"
 

@@ -1,10 +1,10 @@
 // Keeps the list of the target's processes and threads, by looking in /proc.
 #include "capture/linux/ptrace/target.h"
 
-#include <errno.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "capture/linux/ptrace/thread_files.h"
 #include "capture/linux/ptrace/trace_rights.h"
 #include "os/clock.h"
 
@@ -14,9 +14,7 @@
 #define HELPER_ATTACH_NS NS_PER_SECOND
 #define MIN_SEARCH_INTERVAL_NS (10 * NS_PER_MS)
 
-enum { MAX_FDS_PER_THREAD = 3, MAX_KEPT_FDS = 4096, REST_PER_SEARCH = 4 };
-
-enum { MANY_THREADS = 256 }; // summing over more costs more than opening a file does
+enum { MAX_KEPT_FDS = 4096, REST_PER_SEARCH = 4 };
 
 // Whether the CPU time that a thread used before we found it belongs in the profile.
 enum past { PAST_COUNTS, PAST_IGNORED };
@@ -41,41 +39,11 @@ bool target_init(struct target *target, const struct source_options *options,
     return loop && layout_reader_make_room(&target->reader);
 }
 
-static int keep_file(struct target *target, uint32_t pid, uint32_t tid, const char *name)
-{
-    int fd = proc_open(pid, tid, name);
-    target->spare_fds -= fd >= 0;
-    return fd;
-}
-
-static void open_files(struct target *target, struct ptrace_thread *thread)
-{
-    thread->schedule_fd = thread->stat_fd = thread->program_fd = -1;
-    if (target->spare_fds < MAX_FDS_PER_THREAD)
-        return;
-    thread->stat_fd = keep_file(target, thread->tid, 0, "stat");
-    thread->schedule_fd = keep_file(target, thread->process->pid, thread->tid,
-                                    target->features.has_schedule ? "schedstat" : "stat");
-    if (!target->features.has_addresses)
-        thread->program_fd = keep_file(target, thread->tid, 0, "auxv");
-}
-
-static void close_files(struct target *target, struct ptrace_thread *thread)
-{
-    const int fds[] = { thread->schedule_fd, thread->stat_fd, thread->program_fd };
-    for (size_t i = 0; i < COUNT_OF(fds); i++) {
-        if (fds[i] >= 0) {
-            close(fds[i]);
-            target->spare_fds++;
-        }
-    }
-}
-
 void target_fini(struct target *target)
 {
     for (size_t i = 0; target->loop && i < stop_loop_count(target->loop); i++) {
         struct ptrace_thread *thread = stop_loop_thread(target->loop, i)->handle;
-        close_files(target, thread);
+        target_close_files(target, thread);
         free(thread);
     }
     for (size_t i = 0; i < target->processes.count; i++) {
@@ -113,114 +81,6 @@ void target_rename(struct target *target, struct ptrace_thread *thread, const ch
     emit_about_thread(target, EVENT_THREAD_NAME, thread);
 }
 
-static void mark_gone(struct target *target, struct ptrace_thread *thread)
-{
-    thread->gone = true;
-    target->has_news = true;
-}
-
-// Running out of descriptors or of memory says nothing about the thread.
-static bool fail_to_read(struct target *target, struct ptrace_thread *thread)
-{
-    if (errno != EMFILE && errno != ENFILE && errno != ENOMEM)
-        mark_gone(target, thread);
-    return false;
-}
-
-static bool read_schedule(const struct target *target, const struct ptrace_thread *thread,
-                          struct proc_schedule *schedule)
-{
-    if (thread->schedule_fd < 0)
-        return proc_read_schedule(thread->process->pid, thread->tid, schedule);
-    if (target->features.has_schedule)
-        return proc_reread_schedule(thread->schedule_fd, schedule);
-    struct proc_stat stat;
-    if (!proc_reread_stat(thread->schedule_fd, &stat))
-        return false;
-    *schedule = (struct proc_schedule){ .cpu_ns = stat.cpu_ns };
-    return true;
-}
-
-bool target_read_schedule(struct target *target, struct ptrace_thread *thread)
-{
-    struct proc_schedule schedule;
-    errno = 0;
-    if (!read_schedule(target, thread, &schedule))
-        return fail_to_read(target, thread);
-    if (schedule.cpu_ns > thread->schedule.cpu_ns)
-        target->seen_cpu_ns += schedule.cpu_ns - thread->schedule.cpu_ns;
-    if (schedule.cpu_ns != thread->schedule.cpu_ns || schedule.runs != thread->schedule.runs ||
-        schedule.runs == 0)
-        thread->is_at_rest = false;
-    thread->process->arguments.has_run |= schedule.cpu_ns > thread->schedule.cpu_ns;
-    thread->schedule = schedule;
-    return true;
-}
-
-static bool is_dead(const struct proc_stat *stat)
-{
-    return stat->state == 'Z' || stat->state == 'X';
-}
-
-static uint64_t program_key_of(const struct target *target, uint32_t tid,
-                               const struct proc_stat *stat)
-{
-    return target->features.has_addresses ? stat->program_key : proc_program_key(tid);
-}
-
-// Summing the faults of all threads, for each of them, takes seconds when there are thousands. A
-// thread that has slept since before the layout was last checked needs no newer one.
-static bool read_stat_of_sleeper(const struct target *target, const struct ptrace_thread *thread,
-                                 struct proc_stat *stat)
-{
-    struct proc_schedule schedule;
-    bool is_worth_a_try = target->options->once || (thread->state == THREAD_BLOCKED &&
-                                                    thread->process->thread_count >= MANY_THREADS);
-    if (!is_worth_a_try || !target->features.has_schedule ||
-        thread->process->layout_ns < thread->found_ns ||
-        !proc_read_stat(thread->process->pid, thread->tid, stat) || stat->state != 'S' ||
-        !read_schedule(target, thread, &schedule) || schedule.cpu_ns != thread->sampled_cpu_ns)
-        return false;
-    stat->faults = thread->process->layout.faults;
-    return true;
-}
-
-static bool take_stat(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat)
-{
-    if (is_dead(stat))
-        mark_gone(target, thread);
-    thread->processor = stat->processor;
-    stat->program_key = thread->program_fd >= 0 ? proc_reread_program_key(thread->program_fd)
-                                                : program_key_of(target, thread->tid, stat);
-    if (thread->gone || stat->exiting || stat->program_key == 0)
-        return false;
-    if (stat->program_key != thread->process->program_key)
-        target->has_news = thread->process->has_new_program = true;
-    return !thread->process->has_new_program;
-}
-
-bool target_read_stat(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat)
-{
-    if (read_stat_of_sleeper(target, thread, stat))
-        return true;
-    // /proc/TID/stat, unlike the file under task/, sums the faults of all threads.
-    errno = 0;
-    if (thread->stat_fd >= 0 ? !proc_reread_stat(thread->stat_fd, stat)
-                             : !proc_read_stat(thread->tid, 0, stat))
-        return fail_to_read(target, thread);
-    return take_stat(target, thread, stat);
-}
-
-bool target_read_state(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat)
-{
-    if (thread->process->thread_count < MANY_THREADS)
-        return target_read_stat(target, thread, stat);
-    errno = 0;
-    if (!proc_read_stat(thread->process->pid, thread->tid, stat))
-        return fail_to_read(target, thread);
-    return take_stat(target, thread, stat);
-}
-
 void target_adopt_layout(struct target *target, struct ptrace_process *process)
 {
     layout_adopt(&process->layout, &target->reader, process->pid, target->announcer,
@@ -237,7 +97,7 @@ static void update_layout(struct target *target, struct ptrace_process *process,
     // What was read belongs to the program that we know only if that is still there.
     struct proc_stat stat;
     if (done && proc_read_stat(tid, 0, &stat) &&
-        program_key_of(target, tid, &stat) == process->program_key)
+        target_program_key_of(target, tid, &stat) == process->program_key)
         target_adopt_layout(target, process);
 }
 
@@ -253,7 +113,7 @@ static void add_thread_from(struct target *target, struct ptrace_process *proces
 {
     struct proc_stat stat;
     if (stop_loop_find(target->loop, tid) || !proc_read_stat(process->pid, tid, &stat) ||
-        is_dead(&stat))
+        proc_is_dead(&stat))
         return;
     struct ptrace_thread *thread = malloc(sizeof *thread);
     if (!thread || !stop_loop_add(target->loop, process->pid, tid, thread, from_cpu_ns)) {
@@ -267,7 +127,7 @@ static void add_thread_from(struct target *target, struct ptrace_process *proces
         .sampled_cpu_ns = from_cpu_ns,
         .found_ns = os_now_ns(),
     };
-    open_files(target, thread);
+    target_open_files(target, thread);
     memcpy(thread->name, stat.name, sizeof thread->name);
     process->thread_count++;
     process->had_other_threads |= tid != process->pid;
@@ -295,14 +155,14 @@ static bool find_live_thread(uint32_t pid, uint32_t *tid, struct proc_stat *stat
     *tid = pid;
     if (!proc_read_stat(pid, 0, stat))
         return false;
-    if (!is_dead(stat))
+    if (!proc_is_dead(stat))
         return true;
     id_list threads = { 0 };
     proc_list_threads(pid, &threads);
     if (threads.count > 1)
         *tid = threads.items[1];
     vector_fini(&threads);
-    return proc_read_stat(*tid, 0, stat) && !is_dead(stat);
+    return proc_read_stat(*tid, 0, stat) && !proc_is_dead(stat);
 }
 
 static bool read_live_stat(const struct target *target, uint32_t pid, uint32_t *tid,
@@ -310,7 +170,7 @@ static bool read_live_stat(const struct target *target, uint32_t pid, uint32_t *
 {
     if (!find_live_thread(pid, tid, stat))
         return false;
-    stat->program_key = program_key_of(target, *tid, stat);
+    stat->program_key = target_program_key_of(target, *tid, stat);
     return true;
 }
 
@@ -399,7 +259,7 @@ static void remove_thread(struct target *target, struct stop_thread *entry, bool
     // The last thread ends with its process.
     if (--thread->process->thread_count > 0 && has_exited)
         emit_about_thread(target, EVENT_THREAD_EXIT, thread);
-    close_files(target, thread);
+    target_close_files(target, thread);
     free(thread);
 }
 
@@ -464,7 +324,7 @@ static bool end_process(struct target *target, size_t index)
 {
     struct ptrace_process *process = target->processes.items[index];
     struct proc_stat stat;
-    if (proc_read_stat(process->pid, 0, &stat) && (!is_dead(&stat) || stat.thread_count > 1)) {
+    if (proc_read_stat(process->pid, 0, &stat) && (!proc_is_dead(&stat) || stat.thread_count > 1)) {
         add_threads(target, process, PAST_COUNTS);
         return false;
     }
@@ -519,7 +379,7 @@ bool target_expects_tracer(struct ptrace_process *process)
     struct proc_stat stat;
     uint32_t pid = process->helper_pid;
     if (pid && (os_now_ns() > process->helper_seen_ns + HELPER_ATTACH_NS ||
-                !proc_read_stat(pid, pid, &stat) || is_dead(&stat)))
+                !proc_read_stat(pid, pid, &stat) || proc_is_dead(&stat)))
         process->helper_pid = 0;
     return process->helper_pid != 0;
 }

@@ -97,14 +97,6 @@ void target_give_back(struct target *target, uint32_t pid); // it need not be th
 // Catches up with the threads and processes that have begun, ended or called exec.
 void target_refresh(struct target *target, uint64_t now_ns);
 
-// Each of these is safe while a thread is stopped. A thread that has died is marked as gone.
-bool target_read_schedule(struct target *target, struct ptrace_thread *thread);
-// The thread's name and state, with its whole process's faults. Also false during an exec, and from
-// then until `target_refresh`.
-bool target_read_stat(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat);
-// The same, for a caller that needs no faults. Its cost does not grow with the number of threads.
-bool target_read_state(struct target *target, struct ptrace_thread *thread, struct proc_stat *stat);
-
 // True while a hold could make the attach of the process's own helper fail.
 bool target_expects_tracer(struct ptrace_process *process);
 
