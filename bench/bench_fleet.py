@@ -169,9 +169,11 @@ def measure_pull(shards: list[Any], folder: Path) -> None:
 def measure_memory(shards: list[Any], folder: Path) -> None:
     url = create_tables(shards, "long", folder)
     limit: Command = ["timeout", str(11 * MINUTE_S)]
+    measure(["gcc", "-O2", "-g", ROOT / "bench/programs/jit.c", "-o", folder / "jit"])
     commands: dict[str, Command] = {
         "ever new processes": ["sh", "-c", NEW_PROCESSES],
-        "a JIT": ["node", "--perf-basic-prof", "--no-logfile-per-isolate", "-e", NEW_CODE],
+        "Node.js": ["node", "--perf-basic-prof", "--no-logfile-per-isolate", "-e", NEW_CODE],
+        "a JIT with a perf map": [folder / "jit"],
     }
     agents = {name: start_agent(url, folder / f"long{number}.hst", [*limit, *command])
               for number, (name, command) in enumerate(commands.items())}

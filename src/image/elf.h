@@ -59,5 +59,7 @@ struct elf_symbol elf_find_symbol(const struct image *image, const char *name);
 // link address of the 64-bit library's own slot that says where that is, or 0 if it has none.
 uint64_t elf_find_variable_slot(const struct image *image, const char *name);
 
+bool elf_is_in_stub_table(const struct image *image, uint64_t link_addr);
+
 // Visits each entry of the procedure linkage tables.
 void elf_visit_stubs(const struct image *image, image_symbol_visitor *visit, void *context);

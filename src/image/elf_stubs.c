@@ -198,6 +198,16 @@ static bool is_stub_table(const struct image_section *section)
            (text_starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0);
 }
 
+bool elf_is_in_stub_table(const struct image *image, uint64_t link_addr)
+{
+    for (size_t i = 0; image->format == IMAGE_ELF && i < image->sections.count; i++) {
+        const struct image_section *section = &image->sections.items[i];
+        if (link_addr - section->link_addr < section->size && is_stub_table(section))
+            return true;
+    }
+    return false;
+}
+
 static void visit_tables(const struct stub_reader *reader)
 {
     const struct image *image = reader->image;

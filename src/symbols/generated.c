@@ -24,12 +24,13 @@ enum {
 
 // Samples between two looks that straddle a reuse lose their names, but each look costs a wake-up.
 // So a map is watched closely only while it is new or names are being lost, and loosely while it
-// grows.
+// grows. One that no sample has needed for long is left unread until one does.
 #define CLOSE_WATCH_INTERVAL_NS NS_PER_MS
 #define CLOSE_WATCH_AT_START_NS (50 * NS_PER_MS)
 #define CLOSE_WATCH_AFTER_DOUBT_NS NS_PER_SECOND
 #define LOOSE_WATCH_INTERVAL_NS (10 * NS_PER_MS)
 #define LOOSE_WATCH_NS (2 * NS_PER_SECOND)
+#define UNNEEDED_AFTER_NS (10 * NS_PER_SECOND)
 
 struct followed_file {
     const char *path;
@@ -44,6 +45,7 @@ struct generated_code {
     struct os_view *view;
     int64_t start_unix_ns;
     bool is_replay;
+    uint64_t needed_ns;
     uint64_t watched_ns;
     uint64_t close_watch_end_ns;
     uint64_t loose_watch_end_ns;
@@ -64,8 +66,9 @@ struct generated_code *generated_code_new(struct os_view *view, uint32_t pid)
     if (!code)
         return NULL;
     code->view = os_view_retain(view);
-    code->close_watch_end_ns = os_now_ns() + CLOSE_WATCH_AT_START_NS;
-    code->loose_watch_end_ns = os_now_ns() + LOOSE_WATCH_NS;
+    code->needed_ns = os_now_ns();
+    code->close_watch_end_ns = code->needed_ns + CLOSE_WATCH_AT_START_NS;
+    code->loose_watch_end_ns = code->needed_ns + LOOSE_WATCH_NS;
     code->complete_ns = UINT64_MAX;
     code->perf_map.path = arena_printf(&code->arena, "/tmp/perf-%" PRIu32 ".map", pid);
     if (!code->perf_map.path) {
@@ -235,6 +238,7 @@ bool generated_code_refresh(struct generated_code *code)
 {
     size_t known_count = code->table.pieces.count;
     follow_perf_map(code);
+    code->needed_ns = code->watched_ns;
     for (size_t i = 0; i < code->jitdump_count; i++)
         follow(code, &code->jitdumps[i]);
     return code->table.pieces.count > known_count;
@@ -248,7 +252,8 @@ uint64_t generated_code_next_watch_ns(const struct generated_code *code)
         return 0;
     if (code->watched_ns < code->close_watch_end_ns)
         return code->watched_ns + CLOSE_WATCH_INTERVAL_NS;
-    if (code->watched_ns < code->loose_watch_end_ns)
+    if (code->watched_ns < code->loose_watch_end_ns &&
+        code->watched_ns < code->needed_ns + UNNEEDED_AFTER_NS)
         return code->watched_ns + LOOSE_WATCH_INTERVAL_NS;
     return UINT64_MAX;
 }

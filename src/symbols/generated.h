@@ -20,7 +20,7 @@ void generated_code_set_view(struct generated_code *code, struct os_view *view);
 
 void generated_code_add_jitdump(struct generated_code *code, const char *path);
 
-// Reads what the files have gained. True if that was anything.
+// Reads what the files have gained, for a sample that needs them. True if that was anything.
 bool generated_code_refresh(struct generated_code *code);
 
 // A perf map has no times, so only frequent looks tell when an address was reused. The first gives

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "image/elf.h"
 #include "symbols/cache/key.h"
 #include "symbols/cache/stored_symbols.h"
 #include "symbols/debug_file.h"
@@ -248,7 +249,6 @@ static const char *stub_name(struct buffer *storage, const char *target)
     return storage->failed ? target : buffer_string(storage);
 }
 
-// No debug information covers a stub, and finding that out can mean reading all of it.
 static bool resolve_stub(struct symbol_reader *reader, uint64_t link_addr,
                          struct resolved_address *resolved)
 {
@@ -276,7 +276,10 @@ void symbol_reader_resolve(struct symbol_reader *reader, uint64_t link_addr,
     if (resolve_stub(reader, link_addr, resolved))
         return;
     struct source_frame *outermost = &resolved->frames[0];
-    if (!ask_debug_info(reader, link_addr, resolved)) {
+    // No debug information covers a table of stubs, and finding that out can mean reading all of
+    // it.
+    if (elf_is_in_stub_table(reader->image, link_addr) ||
+        !ask_debug_info(reader, link_addr, resolved)) {
         *outermost = (struct source_frame){ 0 };
         resolved->count = 1;
         resolved->function_addr = 0;
