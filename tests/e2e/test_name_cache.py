@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import struct
@@ -102,6 +103,14 @@ def test_known_and_new_addresses_get_the_readers_answers(cache, libc):
     assert cache.name(path, addresses) == expected
     assert cache.versions() == before and len(before) >= 3
     assert {entry.stat().st_mode & 0o77 for entry in [cache.folder, *cache.entries()]} == {0}
+
+
+def test_the_head_of_a_plt_expands_no_debug_information(cache, libc):
+    """No unit covers it, which only reading all of them could show."""
+    path = libc[0]
+    head = int(re.search(r" \.plt +PROGBITS +(\w+)", run("readelf", "-SW", path).stdout)[1], 16)
+    cache.name(path, [head])
+    assert 0 < sum(entry.stat().st_size for entry in cache.entries()) < 100_000
 
 
 @pytest.mark.parametrize("damage", ["header", "blocks", "end", "cut"])

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from support import compile_program, need_root, record, run, started, statistical, tool
+from support import (
+    compile_program, hotstack, load, need_root, record, run, started, statistical, tool,
+)
 from support.running import unavailable
 from support.scenes import only_x86
 
@@ -41,6 +43,16 @@ def test_a_reused_address_has_the_name_of_its_time(tmp_path, source):
     assert_no_wrong_name(recording)
     with statistical():
         assert named_share(recording) > 60
+
+
+@only_x86
+def test_names_stay_right_as_rotation_forgets_replaced_code(tmp_path):
+    program = compile_program("names/reuser.c", tmp_path)
+    remove_map(hotstack("record", "-o", "part.hst", "--rotate", "200ms", program, "before", 70, 26,
+                        cwd=tmp_path).stdout)
+    assert_no_wrong_name(load(tmp_path))
+    with statistical():
+        assert named_share(load(tmp_path, "--from", "1.3")) > 60
 
 
 @only_x86
