@@ -8,17 +8,25 @@
 
 enum { USUAL_PRINTF_SIZE = 128, LONGEST_LEB = 10 };
 
+// One byte more is always kept, for buffer_string's terminator.
+static bool has_room(const struct buffer *buffer, size_t size)
+{
+    return size < buffer->capacity - buffer->size;
+}
+
+// Kept apart, so that the usual case is small enough to be inlined.
+static __attribute__((noinline)) bool grow(struct buffer *buffer, size_t size)
+{
+    if (size < PTRDIFF_MAX - buffer->size)
+        buffer->data = vector_grow(buffer->data, &buffer->capacity, buffer->size + size + 1, 1);
+    buffer->failed = !has_room(buffer, size);
+    return !buffer->failed;
+}
+
 uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
 {
-    if (buffer->failed)
+    if (buffer->failed || (!has_room(buffer, size) && !grow(buffer, size)))
         return NULL;
-    // One byte more is always kept, for buffer_string's terminator.
-    if (size >= buffer->capacity - buffer->size && size < PTRDIFF_MAX - buffer->size)
-        buffer->data = vector_grow(buffer->data, &buffer->capacity, buffer->size + size + 1, 1);
-    if (size >= buffer->capacity - buffer->size) {
-        buffer->failed = true;
-        return NULL;
-    }
     return buffer->data + buffer->size;
 }
 
