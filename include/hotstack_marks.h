@@ -251,7 +251,6 @@ int hst_libc_fcntl(int, int, ...) __asm__("fcntl");
 int hst_libc_getpid(void) __asm__("getpid");
 long hst_libc_syscall(long, ...) __asm__("syscall");
 unsigned long hst_libc_pthread_self(void) __asm__("pthread_self");
-int hst_libc_thread_clock(unsigned long, int *) __asm__("pthread_getcpuclockid");
 #ifdef __GLIBC__
 int hst_libc_ftruncate(int, int64_t) __asm__("ftruncate64");
 int64_t hst_libc_lseek(int, int64_t, int) __asm__("lseek64");
@@ -273,10 +272,13 @@ int hst_libc_at_fork(void (*)(void), void (*)(void), void (*)(void)) __asm__("pt
 enum {
 #if defined(__x86_64__)
     HST_MARKS_MEMFD_CREATE = 319,
+    HST_MARKS_GETTID = 186,
 #elif defined(__i386__)
     HST_MARKS_MEMFD_CREATE = 356,
+    HST_MARKS_GETTID = 224,
 #else
     HST_MARKS_MEMFD_CREATE = 279,
+    HST_MARKS_GETTID = 178,
 #endif
     HST_MARKS_ANONYMOUS = 0x20 | 0x4000, /* and not reserved */
     HST_MARKS_SIZE_SEALS = 7
@@ -295,13 +297,26 @@ static inline uint32_t hst_marks_pid(void)
     return hst_marks_anchor_1.pid;
 }
 
+/* Before glibc 2.34 these are in libpthread. A lone thread may lack that, and a static program has
+ * only the parts that it uses. Unlike a weak symbol, a weakref leaves the program's own calls be.
+ */
+#if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 34
+#define HST_MARKS_MAY_LACK_THREADS
+static int hst_libc_thread_clock(unsigned long, int *)
+    __attribute__((weakref("pthread_getcpuclockid")));
+static void hst_libc_thread_start(void) __attribute__((weakref("pthread_create")));
+#else
+int hst_libc_thread_clock(unsigned long, int *) __asm__("pthread_getcpuclockid");
+#endif
+
 /* A thread's clock is made from its id. Unlike gettid that takes no system call, which a sandbox
- * might forbid. Before glibc 2.34 the function is in libpthread, which a lone thread may lack. */
+ * might forbid. */
 static inline uint32_t hst_marks_tid(void)
 {
     int clock = 0;
-#if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 34
-    extern int hst_libc_thread_clock(unsigned long, int *) __attribute__((weak));
+#ifdef HST_MARKS_MAY_LACK_THREADS
+    if (!hst_libc_thread_clock && hst_libc_thread_start)
+        return (uint32_t)hst_libc_syscall(HST_MARKS_GETTID);
     if (!hst_libc_thread_clock)
         return hst_marks_pid();
 #endif

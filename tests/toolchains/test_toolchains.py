@@ -4,13 +4,38 @@ import re
 
 import pytest
 from support import (
-    ROOT, CallGraph, compile_program, compile_text, load, need, need_source, run, statistical,
+    ROOT, CallGraph, compile_program, compile_text, load, need, need_source, record, run,
+    statistical,
 )
+from support.profile_file import load as load_file
 from support.profiler_options import assert_options_are_read
+from support.spans import INCLUDE
 
 MUSL = ROOT / "build/musl/hotstack"
 OLDEST = ROOT / "build/oldest/hotstack"
 GRAPH = CallGraph()
+# Debian's libgcc wants a newer glibc's function, to throw exceptions. And this libpthread.a is one
+# object, so the function that others would leave out is hidden.
+STATIC = "-static -Wl,--defsym=_dl_find_object=abort,--wrap=pthread_getcpuclockid"
+SPANS_OF_TWO_THREADS = """
+#include <pthread.h>
+#include <unistd.h>
+#include <hotstack_marks.h>
+static void *serve(void *is_main)
+{
+    hst_span_begin(is_main ? "main" : "worker");
+    usleep(300000);
+    hst_span_end();
+    return 0;
+}
+int main(void)
+{
+    pthread_t worker;
+    pthread_create(&worker, 0, serve, 0);
+    serve(&worker);
+    return pthread_join(worker, 0);
+}
+"""
 
 each_build_and_source = pytest.mark.parametrize(
     "program, source",
@@ -43,6 +68,18 @@ def test_stacks(tmp_path, program, source):
 def test_self_test(program, source):
     need_source(source)
     run(program, "doctor", "--self-test", "--source", source)
+
+
+@pytest.mark.parametrize("compiler", [
+    "gcc", f"gcc {STATIC}", f"clang {STATIC}", f"g++ -x c++ {STATIC}"])
+def test_spans_keep_their_threads_with_the_oldest_glibc(tmp_path, compiler):
+    prefix = run(ROOT / "scripts/conda-prefix", "sysroot-2.17", "sysroot_linux-64=2.17").stdout
+    sysroot = f"{prefix.strip()}/x86_64-conda-linux-gnu/sysroot"
+    program = compile_text(SPANS_OF_TWO_THREADS, tmp_path, INCLUDE, f"--sysroot={sysroot}",
+                           f"-B{sysroot}/usr/lib64", compiler=compiler)
+    profile = load_file(record(tmp_path, program).path)
+    tids = {name: profile.threads[thread]["tid"] for thread, _, name, *_ in profile.spans}
+    assert tids["main"] == profile.processes[-1]["pid"] != tids["worker"]
 
 
 def test_profiler_options_with_musl():
