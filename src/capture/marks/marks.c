@@ -11,6 +11,7 @@
 #define LOADER_STEP_NS (200 * NS_PER_US)
 #define LONGEST_LOADER_WAIT_NS (2 * NS_PER_MS)
 #define FILE_TURN_NS (100 * NS_PER_MS)
+#define LONGEST_FILE_READING_NS (10 * NS_PER_MS)
 
 // For a source that only looks now and then: how long it takes to see a library, and a child.
 #define LOOK_NS (20 * NS_PER_MS)
@@ -32,6 +33,7 @@ struct marks {
     uint64_t handled_ns;
     uint64_t hurry_until_ns;
     uint64_t next_file_ns;
+    size_t next_file; // counted through all the processes
     uint64_t longest_paused_ns;
 };
 
@@ -165,6 +167,25 @@ static void read_files(struct marks *marks, struct marked_process *process)
 {
     for (size_t i = 0; i < process->files.count; i++)
         marker_file_read(&process->files.items[i], &marks->output);
+}
+
+// Sampling waits meanwhile. So when the time is up, the other files have their turn next.
+static void read_some_files(struct marks *marks)
+{
+    uint64_t deadline_ns = os_now_ns() + LONGEST_FILE_READING_NS;
+    size_t number = 0;
+    for (size_t i = 0; i < marks->processes.list.count; i++) {
+        struct marked_process *process = marks->processes.list.items[i];
+        for (size_t file = 0; file < process->files.count; file++) {
+            if (number++ < marks->next_file)
+                continue;
+            marker_file_read(&process->files.items[file], &marks->output);
+            marks->next_file = number;
+            if (os_now_ns() > deadline_ns)
+                return;
+        }
+    }
+    marks->next_file = 0;
 }
 
 // Its records have been handled.
@@ -312,9 +333,8 @@ uint64_t marks_update(struct marks *marks, const struct source *source)
     uint64_t looked_ns = now_ns > LOOK_NS ? now_ns - LOOK_NS : 0;
     catch_up(marks, source->facts.hears_of_mappings ? source->state.reached_ns : looked_ns);
     if (now_ns >= marks->next_file_ns) {
-        for (size_t i = 0; i < marks->processes.list.count; i++)
-            read_files(marks, marks->processes.list.items[i]);
-        marks->next_file_ns = now_ns + FILE_TURN_NS;
+        read_some_files(marks);
+        marks->next_file_ns = os_now_ns() + FILE_TURN_NS;
     }
     return now_ns < marks->hurry_until_ns ? SHORT_TURN_NS : TURN_NS;
 }
