@@ -99,10 +99,12 @@ static void add_path_argument(const char *path, struct buffer *out)
     buffer_add_string(out, quote);
 }
 
-// The options of the report that adds most to the summary.
+// The options of the report that adds most to the summary; NULL if there is nothing to report.
 static const char *next_view(const struct profile *profile, const struct profile_totals *totals)
 {
     enum { FEW_PROCESSES = 2 }; // a program and the shell that starts it
+    if (profile->stacks.count == 0 && profile->spans.count == 0)
+        return NULL;
     size_t run_count = profile->runs.count ? profile->runs.count : 1;
     if (profile_knows_wakers(profile))
         return "--wakers FUNCTION";
@@ -114,7 +116,7 @@ static void add_next_step(const char *path, const char *view, const struct palet
 {
     buffer_add_string(out, "\nSaved ");
     text_add_printable(out, path);
-    if (os_path_kind(path) != OS_PATH_FILE) { // a pipe or a device cannot be read back
+    if (!view || os_path_kind(path) != OS_PATH_FILE) { // a pipe or a device cannot be read back
         buffer_add_string(out, ".\n");
         return;
     }

@@ -142,10 +142,13 @@ static void add_heading(struct report *report)
         buffer_printf(out, ", %s threads", figure_count(report->totals.threads).text);
     buffer_add_byte(out, '\n');
     add_blind_spots(report);
+    bool shows_self = !report->options->inverted && !report->options->callers;
     if (report->options->hides_libraries)
-        report_remark(report, MINE_REMARK);
+        report_remark(report, shows_self ? MINE_REMARK : "Libraries and the kernel are left out");
     else if (report->options->hides_interpreter && profile_has_scripts(profile))
-        report_remark(report, MIXED_FRAMES_REMARK);
+        report_remark(
+            report, shows_self ? MIXED_FRAMES_REMARK
+                               : "The interpreter's frames are left out; --frames all shows them");
     if (report->options->hides_kernel && report->whole && !report->options->hides_libraries &&
         !report_is_by_task(report->options->by))
         report_remark(report, "The kernel's frames are left out; --frames all shows them");

@@ -84,6 +84,11 @@ def test_duration_writes_the_file_and_waits_for_the_command(tmp_path):
     assert 0.2 <= load(path).info["duration_s"] < 3
 
 
+def test_an_empty_recording_suggests_no_view(tmp_path):
+    summary = record(tmp_path, "true", options=["--delay", "1h"]).stderr
+    assert "Saved" in summary and "Next" not in summary
+
+
 def test_delay_leaves_out_the_start(tmp_path):
     program = compile_text("""
         #include "work.h"

@@ -87,7 +87,7 @@ def test_wakers_are_weighted_by_the_waits_that_they_ended(path):
         "back": 40, "[another process]": 5, "[unknown waker]": 7}
     text = hotstack("report", path, "--wakers", "take_lock").stdout
     assert "What ended 52.0 ms of blocked waits under take_lock" in text
-    assert "commit" in text and "futex_wake" not in text
+    assert "commit" in text and "futex_wake" not in text and "Self" not in text
     assert "no function matches" in hotstack("report", path, "--wakers", "zz", status=None).stderr
 
 
