@@ -55,7 +55,7 @@ struct generated_code {
     size_t jitdump_count;
     struct piece_table table;
     size_t sorted_count;
-    size_t kept_count; // when replaced pieces were last forgotten
+    size_t kept_count; // of the pieces that were old enough to replace others, when last looked at
     struct listing listing;
     struct arena arena;
 };
@@ -217,12 +217,21 @@ static enum file_state follow(struct generated_code *code, struct followed_file 
     return state;
 }
 
+static bool is_unneeded(const struct generated_code *code)
+{
+    return code->watched_ns >= code->needed_ns + UNNEEDED_AFTER_NS;
+}
+
 static void follow_perf_map(struct generated_code *code)
 {
     struct followed_file *map = &code->perf_map;
     uint64_t before_ns = map->looked_ns;
+    bool was_left_growing = is_unneeded(code) && code->watched_ns < code->loose_watch_end_ns;
     code->watched_ns = os_now_ns();
     enum file_state state = follow(code, map);
+    // The lines that were never read may have replaced any piece.
+    if (state == FILE_MISSING && was_left_growing)
+        piece_table_close(&code->table, before_ns);
     bool ends_mid_line = map->offset < map->identity.size;
     if (state == FILE_CHANGED) {
         code->loose_watch_end_ns = code->watched_ns + LOOSE_WATCH_NS;
@@ -252,8 +261,7 @@ uint64_t generated_code_next_watch_ns(const struct generated_code *code)
         return 0;
     if (code->watched_ns < code->close_watch_end_ns)
         return code->watched_ns + CLOSE_WATCH_INTERVAL_NS;
-    if (code->watched_ns < code->loose_watch_end_ns &&
-        code->watched_ns < code->needed_ns + UNNEEDED_AFTER_NS)
+    if (code->watched_ns < code->loose_watch_end_ns && !is_unneeded(code))
         return code->watched_ns + LOOSE_WATCH_INTERVAL_NS;
     return UINT64_MAX;
 }
@@ -309,8 +317,10 @@ void generated_code_forget_replaced(struct generated_code *code, uint64_t time_n
     for (size_t i = 0; new_indexes && i < code->jitdump_count; i++)
         jitdump_state_renumber(&code->jitdumps[i].jitdump, new_indexes);
     free(new_indexes);
-    code->kept_count = code->table.pieces.count;
     code->sorted_count = 0;
+    code->kept_count = 0;
+    for (size_t i = 0; i < code->table.pieces.count; i++)
+        code->kept_count += piece_known_ns(&code->table.pieces.items[i]) <= time_ns;
 }
 
 uint32_t generated_code_find_during(struct generated_code *code, uint64_t runtime_addr,

@@ -34,15 +34,6 @@ void symbol_reader_fini(struct symbol_reader *reader)
     image_release(reader->image);
 }
 
-void symbol_reader_reset(struct symbol_reader *reader)
-{
-    // Without debug information it may be the MiniDebugInfo, which is expanded in memory.
-    struct image *debug_file = reader->debug_info ? image_retain(reader->debug_file) : NULL;
-    struct symbol_reader fresh = { image_retain(reader->image), reader->search, debug_file };
-    symbol_reader_fini(reader);
-    *reader = fresh;
-}
-
 bool symbol_reader_was_overwritten(const struct symbol_reader *reader)
 {
     return image_was_overwritten(reader->image) ||
@@ -82,6 +73,35 @@ static bool add_to_key(struct debug_info *info, struct buffer *key)
     return !info || (info->add_to_key && info->add_to_key(info, key));
 }
 
+static bool read_same_files(struct debug_info *a, struct debug_info *b)
+{
+    struct buffer a_key = { 0 };
+    struct buffer b_key = { 0 };
+    bool are_same = add_to_key(a, &a_key) && add_to_key(b, &b_key) && !a_key.failed &&
+                    a_key.size == b_key.size &&
+                    bytes_start_with(buffer_bytes(&a_key), b_key.data, b_key.size);
+    buffer_fini(&a_key);
+    buffer_fini(&b_key);
+    return are_same;
+}
+
+// Other formats' debug files, and split DWARF, are found by name as they are needed.
+bool symbol_reader_reset(struct symbol_reader *reader)
+{
+    struct debug_info *info = reader->debug_info;
+    if (reader->image->format != IMAGE_ELF || (info && info->has_left_key(info)))
+        return false;
+    struct symbol_reader fresh = { image_retain(reader->image), reader->search };
+    if (!reader->is_debug_file_embedded)
+        fresh.debug_file = image_retain(reader->debug_file);
+    symbol_reader_find_files(&fresh);
+    bool is_same = read_same_files(info, fresh.debug_info);
+    symbol_reader_fini(is_same ? reader : &fresh);
+    if (is_same)
+        *reader = fresh;
+    return is_same;
+}
+
 bool symbol_reader_make_key(struct symbol_reader *reader, struct buffer *key)
 {
     seek_pdb(reader);
@@ -104,8 +124,10 @@ static void read_symbols(struct symbol_reader *reader)
     struct symbol_table *table = &reader->symbols;
     struct symbol_cache *cache = reader->symbols_key.size ? reader->search->cache : NULL;
     reader->has_read_symbols = true;
-    if (!reader->debug_info && !reader->debug_file)
+    if (!reader->debug_info && !reader->debug_file) {
         reader->debug_file = debug_file_find_embedded(reader->image);
+        reader->is_debug_file_embedded = true;
+    }
     struct symbol_files files = { reader->image, reader->debug_file };
     if (cache && stored_symbols_open(cache, &reader->symbols_key, files, table))
         return;

@@ -8,6 +8,7 @@ struct symbol_reader {
     struct image *image; // a reference of its own
     const struct symbol_search *search;
     struct image *debug_file; // or the MiniDebugInfo; NULL if there is neither
+    bool is_debug_file_embedded;
     struct debug_info *debug_info;
     bool sought_pdb;
     struct debug_info *pdb;
@@ -25,8 +26,9 @@ struct symbol_reader {
 };
 
 void symbol_reader_fini(struct symbol_reader *reader);
-// Frees all that it has read, but keeps the image and its debug file, which may since be deleted.
-void symbol_reader_reset(struct symbol_reader *reader);
+// Frees all that it has read, and is then as after symbol_reader_find_files. False, with nothing
+// changed, unless it is sure to have the same files as before: some may have been deleted since.
+bool symbol_reader_reset(struct symbol_reader *reader);
 bool symbol_reader_was_overwritten(const struct symbol_reader *reader);
 
 // Comes before all that follows.

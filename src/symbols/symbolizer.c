@@ -25,9 +25,10 @@ struct symbolizer {
     bool is_overwritten;
     bool sought_go_table;
     struct go_table go_table;
-    uint64_t sought_files_ns; // 0 if it has yet to
-    uint64_t work_ns;         // the reader's, since then
-    struct answers *answers;  // NULL if none are cached
+    bool sought_files;
+    uint64_t opened_ns;      // of its answers, which a trim closes; 0 while they are not open
+    uint64_t work_ns;        // the reader's, since then
+    struct answers *answers; // NULL if none are cached
     bool adds_answers;
     uint64_t latest_addr; // that was resolved
     enum answer_source latest_source;
@@ -64,12 +65,13 @@ void symbolizer_free(struct symbolizer *symbolizer)
 
 void symbolizer_trim(struct symbolizer *symbolizer)
 {
-    if (!symbolizer->sought_files_ns ||
-        os_now_ns() - symbolizer->sought_files_ns < symbolizer->work_ns * LIFE_PER_WORK)
+    if (!symbolizer->opened_ns ||
+        os_now_ns() - symbolizer->opened_ns < symbolizer->work_ns * LIFE_PER_WORK ||
+        symbol_reader_was_overwritten(&symbolizer->reader) ||
+        !symbol_reader_reset(&symbolizer->reader))
         return;
     close_answers(symbolizer);
-    symbol_reader_reset(&symbolizer->reader);
-    symbolizer->sought_files_ns = 0;
+    symbolizer->opened_ns = 0;
     symbolizer->latest_source = FROM_ELSEWHERE;
 }
 
@@ -107,8 +109,10 @@ static void seek_files(struct symbolizer *symbolizer)
 {
     struct symbol_reader *reader = &symbolizer->reader;
     struct symbol_cache *cache = reader->search->cache;
-    symbolizer->sought_files_ns = os_now_ns();
-    symbol_reader_find_files(reader);
+    symbolizer->opened_ns = os_now_ns();
+    if (!symbolizer->sought_files)
+        symbol_reader_find_files(reader);
+    symbolizer->sought_files = true;
     struct buffer key = { 0 };
     if (cache && is_worth_caching(reader) && symbol_reader_make_key(reader, &key))
         symbolizer->answers = answers_open(cache, &key);
@@ -119,7 +123,7 @@ static void seek_files(struct symbolizer *symbolizer)
         buffer_add(&reader->symbols_key, key.data, key.size);
     }
     buffer_fini(&key);
-    symbolizer->work_ns = os_now_ns() - symbolizer->sought_files_ns;
+    symbolizer->work_ns = os_now_ns() - symbolizer->opened_ns;
 }
 
 // Gives the answer, and false, if neither the reader nor the cache has a part in it.
@@ -132,7 +136,7 @@ static bool needs_files(struct symbolizer *symbolizer, uint64_t link_addr,
     symbolizer->latest_source = FROM_ELSEWHERE;
     if (is_overwritten(symbolizer) || resolve_go(symbolizer, link_addr, resolved))
         return false;
-    if (!symbolizer->sought_files_ns)
+    if (!symbolizer->opened_ns)
         seek_files(symbolizer);
     return true;
 }

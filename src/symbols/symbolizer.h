@@ -41,7 +41,7 @@ struct symbolizer *symbolizer_new(struct image *image, const struct symbol_searc
 void symbolizer_free(struct symbolizer *symbolizer);
 
 // Frees what it has read, and stores its answers in the cache, unless reading that again so often
-// would cost much. The names that it has given are then gone. A long recording calls it at times.
+// would cost much, or might fail. The names that it has given are then gone.
 void symbolizer_trim(struct symbolizer *symbolizer);
 
 // Missing or damaged information is no error: the answer just says less.

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import (
-    compile_program, hotstack, load, need_root, record, run, started, statistical, tool,
+    HOTSTACK, compile_program, hotstack, load, need_root, record, run, started, statistical, tool,
 )
 from support.running import unavailable
 from support.scenes import only_x86
@@ -53,6 +53,20 @@ def test_names_stay_right_as_rotation_forgets_replaced_code(tmp_path):
     assert_no_wrong_name(load(tmp_path))
     with statistical():
         assert named_share(load(tmp_path, "--from", "1.3")) > 60
+
+
+@only_x86
+@pytest.mark.slow
+def test_a_map_that_was_left_unread_gives_no_old_name(tmp_path):
+    program = compile_program("names/unseen_reuser.c", tmp_path)
+    with started(HOTSTACK, "record", "-o", "deleted.hst", program, "delete", cwd=tmp_path) as other:
+        kept = record(tmp_path, program)
+        assert other.wait() == 0
+    remove_map(kept.stdout)
+    deleted = load(tmp_path / "deleted.hst")
+    assert kept.count("jit_old") == deleted.count("jit_old") == 0
+    with statistical():
+        assert kept.share("jit_new") > 50 and deleted.share("[generated]") > 50
 
 
 @only_x86

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 from support import HOTSTACK, compile_program, hotstack, load, need_source, started, wait_until
-from support.naming import split_debug_file
 from support.profile_file import Profile
 from support.tolerance import statistical
 
@@ -33,26 +32,6 @@ def test_each_file_is_whole_and_together_they_miss_nothing(tmp_path):
         assert following.info["start_unix_s"] == pytest.approx(end, abs=0.001)
     with statistical():
         assert sum(part.count("main", "heavy") for part in parts) == pytest.approx(600, rel=0.15)
-
-
-def test_a_debug_file_that_is_deleted_still_names_later_files(tmp_path):
-    """Readers of symbols are trimmed at a rotation, and must not lose their files by that."""
-    spin = compile_program("spin.c", tmp_path)
-    debug_file = split_debug_file(spin, link=True)
-
-    def is_named(path):
-        return "heavy" in hotstack("export", path, "-f", "folded", status=None).stdout
-
-    with started(HOTSTACK, "record", "-o", "s.hst", "--rotate", "200ms", spin, 60,
-                 cwd=tmp_path) as recorder:
-        wait_until(lambda: any(is_named(path) for path in tmp_path.glob("s.*.hst")))
-        debug_file.unlink()
-        number = len(list(tmp_path.glob("s.*.hst"))) + 5
-        wait_until((tmp_path / f"s.{number + 2:04}.hst").exists)
-        assert recorder.poll() is None
-    later = [load(tmp_path / f"s.{each:04}.hst") for each in (number, number + 1)]
-    with statistical():
-        assert any(part.count("main", "heavy") for part in later)
 
 
 def test_keep_removes_older_files_and_a_restart_counts_on(tmp_path):

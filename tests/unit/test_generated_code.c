@@ -169,6 +169,21 @@ static void test_map_that_reuses_addresses_for_ever(void **state)
     assert_int_equal(generated_code_find(f->code, last_addr, os_now_ns()), ADDRESS_COUNT);
 }
 
+// Going through them all would take minutes, so most are kept.
+static void test_map_whose_pieces_are_piled_up(void **state)
+{
+    struct fixture *f = *state;
+    struct buffer lines = { 0 };
+    for (size_t size = MAX_RANGE_OVERLAP - 2; size > 0; size--)
+        buffer_printf(&lines, "10000 %zx shrinking\n", size);
+    buffer_add_string(&lines, "20000 10 replaced\n20000 10 last\n");
+    grow_map(f, buffer_string(&lines));
+    generated_code_forget_replaced(f->code, os_now_ns());
+    assert_int_equal(generated_code_find(f->code, 0x20000, os_now_ns()), MAX_RANGE_OVERLAP - 1);
+    assert_string_equal(name_at(f, 0x20000, os_now_ns()), "last");
+    buffer_fini(&lines);
+}
+
 static void test_map_of_old_samples(void **state)
 {
     struct fixture *f = *state;
@@ -347,6 +362,7 @@ int main(void)
         TEST(test_map_that_reuses_an_address_very_often),
         TEST(test_map_whose_replaced_pieces_are_forgotten),
         TEST(test_map_that_reuses_addresses_for_ever),
+        TEST(test_map_whose_pieces_are_piled_up),
         TEST(test_map_of_old_samples),
         TEST(test_map_with_too_many_pieces),
         TEST(test_map_that_grows_too_large),

@@ -177,12 +177,12 @@ static void read_some_files(struct marks *marks)
     for (size_t i = 0; i < marks->processes.list.count; i++) {
         struct marked_process *process = marks->processes.list.items[i];
         for (size_t file = 0; file < process->files.count; file++) {
-            if (number++ < marks->next_file)
-                continue;
-            marker_file_read(&process->files.items[file], &marks->output);
-            marks->next_file = number;
-            if (os_now_ns() > deadline_ns)
+            if (number > marks->next_file && os_now_ns() > deadline_ns) {
+                marks->next_file = number;
                 return;
+            }
+            if (number++ >= marks->next_file)
+                marker_file_read(&process->files.items[file], &marks->output);
         }
     }
     marks->next_file = 0;

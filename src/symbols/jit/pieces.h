@@ -31,6 +31,12 @@ struct piece {
     bool has_replaced; // an earlier piece at one of its addresses may have been forgotten
 };
 
+// From when it surely had its addresses.
+static inline uint64_t piece_known_ns(const struct piece *piece)
+{
+    return piece->timed ? piece->start_ns : piece->listed_ns;
+}
+
 // Holds from `offset` in its piece to the next entry.
 struct piece_line {
     uint32_t offset;
@@ -59,7 +65,7 @@ void piece_table_fini(struct piece_table *table);
 // Says that a piece of that time was left out. It may have replaced any other.
 void piece_table_close(struct piece_table *table, uint64_t time_ns);
 
-// Leaves out each piece whose every address had been given to a later one by `time_ns`. The extents
+// Leaves out pieces whose every address had been given to a later one by `time_ns`. The extents
 // must be sorted, and are then to be sorted again. It gives each old index's new one, or NO_INDEX,
 // in an array that the caller frees. If memory runs out, that is NULL and no piece is left out.
 uint32_t *piece_table_forget_replaced(struct piece_table *table, uint64_t time_ns);
