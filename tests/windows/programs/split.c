@@ -1,5 +1,7 @@
 // split UNITS [STATUS]: gives `heavy` three times the work of `light`, and says how long each took.
 // split -: runs `heavy` until a line comes on standard input.
+#include <string.h>
+
 #include "work.h"
 
 KEPT void heavy(int units)
@@ -25,7 +27,7 @@ static DWORD WINAPI await_dismissal(void *unused)
 int main(int argc, char **argv)
 {
     say("pid", GetCurrentProcessId());
-    if (argv[1][0] == '-') {
+    if (argc > 1 && strcmp(argv[1], "-") == 0) {
         HANDLE listener = CreateThread(NULL, 0, await_dismissal, NULL, 0, NULL);
         while (!is_dismissed)
             heavy(4);
