@@ -1,7 +1,7 @@
 // Reads and writes the fields of protocol buffers.
 #include "base/protobuf.h"
 
-enum { WIRE_TYPE_BITS = 3 };
+enum { WIRE_TYPE_BITS = 3, VARINT_BITS = 7 };
 
 bool protobuf_next(struct cursor *message, struct protobuf_field *field)
 {
@@ -49,4 +49,29 @@ void protobuf_move_message(struct buffer *out, unsigned field, struct buffer *me
     protobuf_add_bytes(out, field, message->data, message->size);
     out->failed |= message->failed;
     message->size = 0;
+}
+
+// One byte is left for the size, which is most often enough.
+size_t protobuf_begin_field(struct buffer *out, unsigned field)
+{
+    buffer_add_uleb(out, field << WIRE_TYPE_BITS | WIRE_BYTES);
+    buffer_add_byte(out, 0);
+    return out->size;
+}
+
+void protobuf_end_field(struct buffer *out, size_t start)
+{
+    size_t size = out->size - start;
+    size_t extra_size = 0;
+    for (size_t rest = size >> VARINT_BITS; rest; rest >>= VARINT_BITS)
+        extra_size++;
+    if (out->failed || (extra_size && !buffer_reserve(out, extra_size)))
+        return;
+    if (extra_size)
+        memmove(out->data + start + extra_size, out->data + start, size);
+    out->size += extra_size;
+    uint8_t *byte = out->data + start - 1;
+    for (; size >> VARINT_BITS; size >>= VARINT_BITS)
+        *byte++ = (uint8_t)(size | 1U << VARINT_BITS);
+    *byte = (uint8_t)size;
 }

@@ -22,3 +22,8 @@ void protobuf_add_bytes(struct buffer *out, unsigned field, const void *data, si
 
 // Adds `message` as a field, and empties it.
 void protobuf_move_message(struct buffer *out, unsigned field, struct buffer *message);
+
+// For a field of bytes that is written in place. The first gives where its contents start, and the
+// second puts their size before them.
+size_t protobuf_begin_field(struct buffer *out, unsigned field);
+void protobuf_end_field(struct buffer *out, size_t start);

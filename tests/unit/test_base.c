@@ -9,6 +9,7 @@
 
 #include "base/compress.h"
 #include "base/json.h"
+#include "base/protobuf.h"
 #include "base/string_pool.h"
 #include "base/text.h"
 
@@ -179,6 +180,25 @@ static void expansion_is_bounded_and_checked(void **state)
     free(zeros);
 }
 
+static void a_field_written_in_place_equals_one_that_is_copied(void **state)
+{
+    (void)state;
+    static const size_t sizes[] = { 0, 1, 127, 128, 16383, 16384, 1 << 21 };
+    struct buffer in_place = { 0 };
+    struct buffer copied = { 0 };
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        size_t start = protobuf_begin_field(&in_place, 2);
+        for (size_t offset = 0; offset < sizes[i]; offset++)
+            buffer_add_byte(&in_place, (uint8_t)offset);
+        protobuf_add_bytes(&copied, 2, in_place.data + start, sizes[i]);
+        protobuf_end_field(&in_place, start);
+    }
+    assert_int_equal(in_place.size, copied.size);
+    assert_memory_equal(in_place.data, copied.data, copied.size);
+    buffer_fini(&in_place);
+    buffer_fini(&copied);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +210,7 @@ int main(void)
         cmocka_unit_test(hostile_text_is_escaped),
         cmocka_unit_test(json_is_indented_around_strings_and_not_within),
         cmocka_unit_test(expansion_is_bounded_and_checked),
+        cmocka_unit_test(a_field_written_in_place_equals_one_that_is_copied),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -205,10 +205,11 @@ static void add_state_labels(struct exporter *exporter, enum sample_kind kind)
         add_label(exporter, PPROF_LABEL_WAIT, "ready", 0);
 }
 
-// Gives false, and adds nothing, if every value is 0.
+// Gives false if every value is 0.
 static bool add_values(struct exporter *exporter, const struct series_tally *group, size_t count,
                        enum sample_kind kind)
 {
+    size_t start = protobuf_begin_field(&exporter->out, SAMPLE_VALUES);
     bool has_weight = false;
     size_t next = 0;
     for (size_t i = 0; i < exporter->columns.count; i++) {
@@ -218,12 +219,10 @@ static bool add_values(struct exporter *exporter, const struct series_tally *gro
         uint64_t weight = 0;
         if (next < count && group[next].series == column.series)
             weight = weight_of_kind(group[next].weight, kind);
-        buffer_add_uleb(&exporter->inner, weight * column.scale);
+        buffer_add_uleb(&exporter->out, weight * column.scale);
         has_weight |= weight > 0;
     }
-    if (has_weight)
-        protobuf_move_message(&exporter->message, SAMPLE_VALUES, &exporter->inner);
-    exporter->inner.size = 0;
+    protobuf_end_field(&exporter->out, start);
     return has_weight;
 }
 
@@ -269,21 +268,24 @@ static void pack_piece(struct exporter *exporter, bool is_last)
 static void add_sample(struct exporter *exporter, const struct series_tally *group, size_t count,
                        enum sample_kind kind)
 {
-    struct buffer *message = &exporter->message;
-    if (!add_values(exporter, group, count, kind))
+    struct buffer *out = &exporter->out;
+    size_t size_before = out->size;
+    size_t start = protobuf_begin_field(out, PPROF_SAMPLE);
+    if (!add_values(exporter, group, count, kind)) {
+        out->size = size_before;
         return;
-    protobuf_add_bytes(message, SAMPLE_LOCATIONS, exporter->path.ids.data, exporter->path.ids.size);
-    struct buffer *labels = &exporter->labels[KIND_COUNT * (size_t)group->thread + kind];
-    if (labels->size) {
-        buffer_add(message, labels->data, labels->size);
-    } else {
-        size_t start = message->size;
-        add_labels(exporter, group->thread, kind);
-        if (!message->failed)
-            buffer_add(labels, message->data + start, message->size - start);
     }
-    protobuf_move_message(&exporter->out, PPROF_SAMPLE, message);
-    if (exporter->out.size >= PIECE_BYTES)
+    protobuf_add_bytes(out, SAMPLE_LOCATIONS, exporter->path.ids.data, exporter->path.ids.size);
+    struct buffer *labels = &exporter->labels[KIND_COUNT * (size_t)group->thread + kind];
+    if (!labels->size) {
+        add_labels(exporter, group->thread, kind);
+        buffer_add(labels, exporter->message.data, exporter->message.size);
+        exporter->message.size = 0;
+        out->failed |= exporter->message.failed || labels->failed;
+    }
+    buffer_add(out, labels->data, labels->size);
+    protobuf_end_field(out, start);
+    if (out->size >= PIECE_BYTES)
         pack_piece(exporter, false);
 }
 
