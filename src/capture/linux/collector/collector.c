@@ -29,6 +29,8 @@
 // opened before it is deleted, so the rest is shorter where the target is loading code.
 #define REST_AFTER_NEW_CODE_NS (1 * NS_PER_MS)
 #define REST_AFTER_CHANGE_NS (4 * NS_PER_MS)
+// An interpreter has no script frames until it is handed over, and may live for only a few ms.
+#define REST_AMONG_INTERPRETERS_NS (250 * NS_PER_US)
 
 // A source that hears of every process is woken by others' changes too. At a low rate those would
 // be most of its cost, so while they are few it rests for a part of a turn.
@@ -220,6 +222,8 @@ hst_status collector_begin(struct collector *collector, hst_error *err)
 
 static uint64_t rest_after_changes(const struct collector *collector)
 {
+    if (handover_expects_more(collector->handover, collector->feeds.reached_ns))
+        return REST_AMONG_INTERPRETERS_NS;
     if (collector->targets.saw_new_code)
         return REST_AFTER_NEW_CODE_NS;
     bool may_linger = collector->turn_ns > SHORTEST_TURN_NS && !collector->saw_own_change &&

@@ -14,6 +14,7 @@
 #define SERVING_REST_NS (100 * NS_PER_US)
 #define ZOMBIE_CHECK_NS (2 * NS_PER_MS)
 #define RETRY_NS (20 * NS_PER_MS)
+#define EXPECTATION_NS (100 * NS_PER_MS)
 
 enum {
     FIRST_DOUBT_TICKS = 4, // dropped in a row, before we ask why the thread has not been stopped
@@ -51,6 +52,7 @@ struct handover {
     struct stop_operations plain_operations;
     struct stop_feed feed;
 
+    uint64_t expects_until_ns;
     uint64_t ticked_ns;
     uint64_t served_ns;
     uint64_t stopped_ns; // of the thread in hand
@@ -233,6 +235,8 @@ static void hand_over(struct handover *handover, struct script_process *process,
     bool is_taken = target_borrow(&handover->sampler.target, process->pid, uncounted_ns);
     process->state = is_taken ? SCRIPT_HANDED_OVER : SCRIPT_WANTED;
     process->since_ns = os_now_ns();
+    if (is_taken)
+        handover->expects_until_ns = process->since_ns + EXPECTATION_NS;
 }
 
 void handover_settle(struct handover *handover)
@@ -333,6 +337,11 @@ bool handover_keeps_native(const struct handover *handover, uint32_t pid)
         return true;
     const struct script_process *process = find_process(handover, pid);
     return process && (process->state == SCRIPT_TRACED || process->state == SCRIPT_REFUSED);
+}
+
+bool handover_expects_more(const struct handover *handover, uint64_t now_ns)
+{
+    return handover && now_ns < handover->expects_until_ns;
 }
 
 static uint64_t next_tick_ns(const struct handover *handover)

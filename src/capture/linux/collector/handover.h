@@ -31,6 +31,9 @@ uint64_t handover_screen_loss(const struct handover *handover, uint64_t tick_cou
 
 bool handover_keeps_native(const struct handover *handover, uint32_t pid);
 
+// Whether a process was handed over so lately that the next new one may well be an interpreter too.
+bool handover_expects_more(const struct handover *handover, uint64_t now_ns);
+
 // When `handover_sample` is next due; UINT64_MAX if no process is handed over.
 uint64_t handover_next_ns(const struct handover *handover);
 
