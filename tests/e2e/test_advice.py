@@ -44,7 +44,7 @@ def summary(folder, *words, prefix=(), **options):
 
 
 def test_the_next_step_fits_the_recording(tmp_path, spin):
-    assert summary(tmp_path, spin, "0.02").endswith("hotstack report --tree\n")
+    assert summary(tmp_path, spin, "0.05").endswith("hotstack report --tree\n")
     build = f"{spin} 0.05; {spin} 0.05; {spin} 0.05; {spin} 0.05"
     assert summary(tmp_path, "sh", "-c", build).endswith("hotstack report --by process\n")
 

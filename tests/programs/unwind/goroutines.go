@@ -13,15 +13,22 @@ import (
 
 var kept []*[64]byte
 
+// It has no frame. With less work, some processors' interrupts never land in it.
+//
 //go:noinline
-func small(x int) int { return x*3 + 1 }
+func small(x int) int {
+	x = x*x + 1
+	x = x*x + 1
+	x = x*x + 1
+	return x*x + 1
+}
 
 //go:noinline
 func recurse(depth int) int {
 	if depth == 0 {
 		sum := 0
 		for i := 0; i < 20000; i++ {
-			sum += small(i)
+			sum = small(sum + i)
 		}
 		return sum
 	}
