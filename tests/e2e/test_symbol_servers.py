@@ -19,8 +19,9 @@ from support.recording import load
 from support.running import HOTSTACK, hotstack, need, need_source, run, started, wait_until
 from support.symbol_server import deaf_server, symbol_server
 
-# It works until the file named by its argument exists.
+# It works for 50 ms, and then until the file named by its argument exists.
 SOURCE = """
+#include <time.h>
 #include <unistd.h>
 __attribute__((noinline)) static void secret_work(void)
 {
@@ -31,7 +32,7 @@ int main(int argc, char **argv)
 {
     do
         secret_work();
-    while (argc > 1 && access(argv[1], F_OK) != 0);
+    while (clock() < CLOCKS_PER_SEC / 20 || (argc > 1 && access(argv[1], F_OK) != 0));
 }
 """
 NAMELESS = "program+0x"
@@ -172,6 +173,7 @@ def on_terminal(*words, env):
         yield lambda text: wait_until(lambda: shows(text), repr(text)), terminal
         assert os.waitpid(pid, 0)[1] == 0
     except BaseException:
+        print("The screen:", bytes(screen))
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
         raise

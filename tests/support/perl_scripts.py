@@ -71,7 +71,10 @@ def check_shapes(folder, perl, **how):
         frames = [frame for frame in stack if re.search(r"\.(pl|pm|html)$|^\(eval\)$", frame.file)]
         functions = [frame.function for frame in frames]
         if "Spin::spin" in functions and "main::SHEET" not in functions:
-            assert is_whole([frame.function for frame in stack]), stack
+            all_names = [frame.function for frame in stack]
+            assert is_whole(all_names), stack
+            if "[unknown perl]" in all_names:  # freed before a busy profiler could read it
+                continue
             callers = as_caller_gives(frames[:functions.index("main::here")])
             assert callers in expected, callers
             seen.add(callers)

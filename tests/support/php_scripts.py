@@ -120,8 +120,9 @@ def check_lines(folder, *php, **how):
         assert min(lines[6], lines[7]) > 0.25 * lines.total() > 10, lines
 
 
-def check_churn(folder, *php, count=8000, rate=4000, **how):
-    recording = record(folder, *php, SCRIPTS / "churn.php", count, options=["--rate", rate], **how)
+def check_churn(folder, *php, seconds=0.4, rate=4000, **how):
+    recording = record(folder, *php, SCRIPTS / "churn.php", seconds, options=["--rate", rate],
+                       **how)
     named = 0
     for stack, samples in frames_by_line(recording.path).items():
         closures = [frame for frame in stack if frame.function.startswith("{closure")]

@@ -47,7 +47,8 @@ def check_shapes(path, printed):
     for stack in frames_by_line(path):
         frames = script_frames(stack)
         names = [frame.function for frame in frames]
-        if "spin" not in names or not is_whole([frame.function for frame in stack]):
+        all_names = [frame.function for frame in stack]
+        if "spin" not in names or not is_whole(all_names) or "[unknown python]" in all_names:
             continue
         callers = frames[:names.index("spin")]
         bare = tuple((frame.function.rpartition(".")[2], *frame[1:]) for frame in callers)

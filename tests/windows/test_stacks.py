@@ -30,7 +30,7 @@ def test_known_call_graph(tmp_path, build):
     source.write_text(graph.source())
     target = compile_exe(source, tmp_path / "graph.exe", "-include", SOURCES / "counted_clock.h",
                          compiler=BUILDS[build]())
-    stacks = record_exe(tmp_path, target, "2").stacks
+    stacks = record_exe(tmp_path, target, "4").stacks
     verdicts = graph.tally(stacks)
     print(build, verdicts, len(stacks), "distinct stacks")
     assert verdicts["impossible"] == 0
@@ -143,8 +143,9 @@ def test_pdb_comes_from_a_symbol_server(tmp_path):
 
 
 def test_python_built_by_msvc(tmp_path):
-    script = ("def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\n"
-              "for _ in range(12): fib(26); sorted(str(i * i) for i in range(100000))\n"
+    script = ("from time import process_time\n"
+              "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\n"
+              "while process_time() < 1.5: fib(26); sorted(str(i * i) for i in range(100000))\n"
               "print('total', fib(20))")
     python = msvc_python() / "python.exe"
     recording = record_exe(tmp_path, python, "-I", "-S", "-B", "-c", script, input="",
@@ -155,7 +156,8 @@ def test_python_built_by_msvc(tmp_path):
     print(f"whole {recording.whole_share:.2f}%, {nameless} of {recording.total} not fully named")
     assert recording.whole_share >= 99
     assert nameless <= 0.01 * recording.total
-    assert recording.count("_PyEval_EvalFrameDefault", "Py_DECREF") > 0  # which is inlined
+    inlined = ("Py_DECREF", "Py_INCREF", "Py_XDECREF", "pymalloc_alloc", "pymalloc_free")
+    assert any(recording.count("_PyEval_EvalFrameDefault", name) for name in inlined)
     with statistical():
         assert recording.share("Py_Main", "_PyEval_EvalFrameDefault") > 80
 

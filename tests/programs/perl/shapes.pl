@@ -78,4 +78,4 @@ local $SIG{USR1} = sub { here() };
 kill USR1 => $$;
 open SHEET, '>', \my $sheet;
 write SHEET;
-END { here() }
+END { here(); select undef, undef, undef, 0.1 }  # so that the last names can still be read

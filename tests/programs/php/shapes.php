@@ -80,3 +80,4 @@ function main()
 }
 
 main();
+usleep(100000); // so that the last names can still be read

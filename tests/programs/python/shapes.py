@@ -127,3 +127,4 @@ asyncio.run(awaits())
 thread = threading.Thread(target=in_thread)
 thread.start()
 thread.join()
+time.sleep(0.1)  # so that the last names can still be read

@@ -103,3 +103,4 @@ end
 Enumerator.new { |out| out << spin("block in <main>") }.next
 ractor = Ractor.new { spin("block in <main>") }
 ractor.respond_to?(:value) ? ractor.value : ractor.take
+sleep 0.1 # so that the last names can still be read
