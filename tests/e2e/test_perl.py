@@ -91,7 +91,7 @@ def test_a_frame_keeps_to_its_own_file_while_die_unwinds(tmp_path):
 @pytest.mark.parametrize("depth, whole", [(900, True), (6000, False)])
 def test_a_deep_stack_is_whole_or_marked(tmp_path, source, depth, whole):
     recording = record_code(tmp_path, f"""
-        sub descend {{ $_[0] ? descend($_[0] - 1) : spin(0.05) }}
+        sub descend {{ $_[0] ? descend($_[0] - 1) : spin(0.25) }}
         descend({depth - 1})""", source=source)
     stacks = [stack for stack in recording.stacks if "Spin::spin" in stack]
     assert stacks

@@ -68,7 +68,7 @@ spin(0.05)
 @pytest.mark.parametrize("depth, whole", [(900, True), (6000, False)])
 def test_a_deep_stack_is_whole_or_marked(tmp_path, depth, whole):
     recording = record_code(tmp_path, f"""
-def descend(depth) = depth > 0 ? descend(depth - 1) : spin(0.1)
+def descend(depth) = depth > 0 ? descend(depth - 1) : spin(0.25)
 spin(0.03)
 descend({depth - 1})
 """)

@@ -41,7 +41,11 @@ func calledBack() C.int { return C.int(recurse(2)) }
 func worker(done chan int) {
 	kept = append(kept[:len(kept)%1000], new([64]byte))
 	if len(os.Args) > 1 {
-		done <- int(C.work_in_c())
+		sum := 0
+		for i := 0; i < 20; i++ {
+			sum += int(C.work_in_c())
+		}
+		done <- sum
 	} else {
 		done <- recurse(100)
 	}
