@@ -103,11 +103,17 @@ static size_t read_pieces(union memory_handle handle, const struct memory_piece 
 {
     struct iovec local[MAX_MEMORY_PIECES];
     struct iovec remote[MAX_MEMORY_PIECES];
+    size_t remote_count = 0;
     for (size_t i = 0; i < count; i++) {
         local[i] = (struct iovec){ pieces[i].bytes, size };
-        remote[i] = (struct iovec){ (void *)(uintptr_t)pieces[i].start_addr, size };
+        // The kernel looks up the mapping and pins the pages once for each remote range.
+        if (i > 0 && pieces[i].start_addr == pieces[i - 1].start_addr + size)
+            remote[remote_count - 1].iov_len += size;
+        else
+            remote[remote_count++] =
+                (struct iovec){ (void *)(uintptr_t)pieces[i].start_addr, size };
     }
-    ssize_t length = process_vm_readv((pid_t)handle.id, local, count, remote, count, 0);
+    ssize_t length = process_vm_readv((pid_t)handle.id, local, count, remote, remote_count, 0);
     return length > 0 ? (size_t)length / size : 0;
 }
 

@@ -8,39 +8,49 @@
 #include "runtimes/chain/machine.h"
 
 enum { BLOCK_SIZE = 2048, BLOCK_COUNT = MAX_MEMORY_PIECES }; // a block lies in one page
+enum { HINT_COUNT = 256 };
 
 #define NO_BLOCK UINT64_MAX
 
 struct chain_copier {
     struct machine machine;
     const struct target_memory *memory;
-    uint32_t tid; // of the latest run
+    uint32_t tid;              // of the latest run
+    size_t next_index;         // for a new block, which takes the place of the oldest
+    uint8_t hints[HINT_COUNT]; // by the low bits of a block's number, its likely index
     bool was_used[BLOCK_COUNT];
     uint64_t block_addrs[BLOCK_COUNT];
     uint64_t blocks[BLOCK_COUNT][BLOCK_SIZE / sizeof(uint64_t)];
     struct chain_link links[MAX_CHAIN_LINKS];
 };
 
-static size_t block_index(uint64_t block_addr)
+// Gives its index, or BLOCK_COUNT if it cannot be read.
+static size_t find_block(struct chain_copier *copier, uint64_t block_addr)
 {
-    return hash_u64(block_addr) % BLOCK_COUNT;
+    for (size_t i = 0; i < BLOCK_COUNT; i++) {
+        if (copier->block_addrs[i] == block_addr)
+            return i;
+    }
+    size_t index = copier->next_index++ % BLOCK_COUNT;
+    copier->machine.read_count++;
+    size_t size = target_memory_read(copier->memory, block_addr, copier->blocks[index], BLOCK_SIZE);
+    copier->block_addrs[index] = size == BLOCK_SIZE ? block_addr : NO_BLOCK;
+    return size == BLOCK_SIZE ? index : BLOCK_COUNT;
 }
 
 static inline bool machine_read_word(struct machine *machine, uint64_t addr, uint64_t *word)
 {
     struct chain_copier *copier = (struct chain_copier *)machine;
     uint64_t block_addr = addr - addr % BLOCK_SIZE;
-    size_t index = block_index(block_addr);
-    if (copier->block_addrs[index] != block_addr) {
-        machine->read_count++;
-        size_t size =
-            target_memory_read(copier->memory, block_addr, copier->blocks[index], BLOCK_SIZE);
-        copier->block_addrs[index] = size == BLOCK_SIZE ? block_addr : NO_BLOCK;
-        if (size != BLOCK_SIZE)
+    uint8_t *hint = &copier->hints[addr / BLOCK_SIZE % HINT_COUNT];
+    if (copier->block_addrs[*hint] != block_addr) {
+        size_t index = find_block(copier, block_addr);
+        if (index == BLOCK_COUNT)
             return false;
+        *hint = (uint8_t)index;
     }
-    copier->was_used[index] = true;
-    *word = copier->blocks[index][addr % BLOCK_SIZE / sizeof *word];
+    copier->was_used[*hint] = true;
+    *word = copier->blocks[*hint][addr % BLOCK_SIZE / sizeof *word];
     return true;
 }
 
@@ -66,6 +76,14 @@ static uint64_t pinned_register(const struct registers *registers)
     return registers_has(registers, number) ? registers->values[number] : 0;
 }
 
+// Keeps them in order of address, since neighbours are cheaper to read together.
+static void insert_piece(struct memory_piece *pieces, size_t count, uint64_t block_addr)
+{
+    for (; count && pieces[count - 1].start_addr > block_addr; count--)
+        pieces[count] = pieces[count - 1];
+    pieces[count].start_addr = block_addr;
+}
+
 // Leaves no block of an earlier run.
 static void renew_blocks(struct chain_copier *copier, bool is_same_thread)
 {
@@ -73,16 +91,19 @@ static void renew_blocks(struct chain_copier *copier, bool is_same_thread)
     size_t count = 0;
     for (size_t i = 0; i < BLOCK_COUNT; i++) {
         if (is_same_thread && copier->was_used[i] && copier->block_addrs[i] != NO_BLOCK)
-            pieces[count++] = (struct memory_piece){ copier->block_addrs[i], copier->blocks[i] };
+            insert_piece(pieces, count++, copier->block_addrs[i]);
         copier->was_used[i] = false;
         copier->block_addrs[i] = NO_BLOCK;
     }
+    copier->next_index = 0;
     const struct target_memory *memory = copier->memory;
     if (!count || !memory->type || !memory->type->read_pieces)
         return;
-    count = memory->type->read_pieces(memory->handle, pieces, count, BLOCK_SIZE);
     for (size_t i = 0; i < count; i++)
-        copier->block_addrs[block_index(pieces[i].start_addr)] = pieces[i].start_addr;
+        pieces[i].bytes = copier->blocks[i];
+    copier->next_index = memory->type->read_pieces(memory->handle, pieces, count, BLOCK_SIZE);
+    for (size_t i = 0; i < copier->next_index; i++)
+        copier->block_addrs[i] = pieces[i].start_addr;
 }
 
 void chain_copy(struct chain_copier *copier, const struct process_recipe *recipe, uint32_t tid,

@@ -5,7 +5,7 @@
 #include "capture/linux/bpf/maps.bpf.h"
 #include "runtimes/chain/machine.h"
 
-enum { BLOCK_WORDS = 16, BLOCK_COUNT = 16, WHOLE_WORD_BITS = 64 };
+enum { BLOCK_WORDS = 64, BLOCK_COUNT = 16, WHOLE_WORD_BITS = 64 };
 
 struct block {
     __u64 addr; // with its low bit set, so that 0 is none
