@@ -132,9 +132,17 @@ void step_cache_add(struct step_cache *cache, const struct walk *walk, const str
 // Whether the frame's step is its own, and not only of its shape.
 static inline bool has_key(const struct stack_range *range, const struct bare_frame *frame)
 {
-    struct step_key key;
-    return frame->step->key.pc == frame->pc && read_key(range, frame, &key) &&
-           memcmp(&frame->step->key, &key, sizeof key) == 0;
+    const struct cached_step *step = frame->step;
+    if (step->key.pc != frame->pc)
+        return false;
+    for (uint32_t i = 0; i < step->shape.key_count; i++) {
+        const struct key_slot *slot = &step->shape.keys[i];
+        uint64_t word;
+        if (!read_slot(range, frame, slot->offset, &word) ||
+            word << slot->ignored_bits != step->key.words[i])
+            return false;
+    }
+    return true;
 }
 
 static bool look_up(const struct step_cache *cache, const struct stack_range *range,
