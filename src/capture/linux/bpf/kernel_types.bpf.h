@@ -74,6 +74,7 @@ static __always_inline __u32 int_field(__u64 object, enum kernel_field field)
     return value;
 }
 
-// For a pointer whose type the verifier knows, a plain load does the same with no call.
+// For a pointer whose type the verifier knows, a plain load does the same with no call. Not for a
+// field that is a pointer: the verifier then searches all the kernel's types, which takes 1.5 ms.
 #define TYPED_FIELD(type, object, field)                                                           \
     (*(type *)((const char *)(object) + settings.offsets[field]))

@@ -215,12 +215,12 @@ static __always_inline bool look_at_task(struct request *request, struct user_ta
     user->task = task;
     user->registers = (const __u64 *)bpf_task_pt_regs(task);
     user->flags = TYPED_FIELD(__u32, task, TASK_FLAGS);
-    user->mm = TYPED_FIELD(const void *, task, TASK_MM);
+    user->mm = word_field((__u64)task, TASK_MM);
     request->registers = user->registers;
     if (user->flags & PF_EXITING)
         request->head.flags |= RECORD_EXITING;
     // No memory: it is exiting. No code yet: an exec is loading it. No pc: an io_uring worker.
-    return !(user->flags & PF_KTHREAD) && user->mm && TYPED_FIELD(__u64, user->mm, MM_END_CODE) &&
+    return !(user->flags & PF_KTHREAD) && user->mm && word_field(user->mm, MM_END_CODE) &&
            user->registers[SAVED_PC];
 }
 

@@ -24,7 +24,7 @@ struct extent {
 // The current task. The verifier knows the pointers' types.
 struct user_task {
     const void *task;
-    const void *mm;
+    __u64 mm;
     const __u64 *registers;
     __u32 flags;
 };
@@ -58,7 +58,7 @@ static __always_inline __u64 thread_stack_end(__u64 task, __u64 sp, __u64 reach)
 
 static __always_inline __u64 stack_end(const struct user_task *user, __u64 sp)
 {
-    __u64 first_sp = TYPED_FIELD(__u64, user->mm, MM_START_STACK);
+    __u64 first_sp = word_field(user->mm, MM_START_STACK);
     if (is_above(first_sp, sp, MAIN_STACK_REACH))
         return first_sp + ABOVE_FIRST_FRAME;
     // A main thread's descriptor is elsewhere, unless another thread forked it.
