@@ -15,7 +15,9 @@ from profilers import Outcome
 ROUNDS = 5
 START_ROUNDS = 40
 RATE_HZ = 1000
-WORKLOAD: Command = ["/usr/bin/python3", "pauses.py", "2"]
+PAUSES: Command = ["/usr/bin/python3", "pauses.py", "2"]
+WORKLOADS: dict[str, Command] = {"one function that calls itself": [*PAUSES, "recursive"],
+                                 "40 different functions": PAUSES}
 AS_NOBODY: Command = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
@@ -24,43 +26,43 @@ def count_samples(folded: str) -> int:
     return sum(int(line.rsplit(" ", 1)[1]) for line in folded.splitlines() if "level_0" in line)
 
 
-def as_ordinary_user(folder: Path) -> Outcome:
+def as_ordinary_user(workload: Command, folder: Path) -> Outcome:
     prefix = AS_NOBODY if os.geteuid() == 0 else []
     steps = [measure([*prefix, "./hotstack", "record", "--quiet", "--rate", str(RATE_HZ), "-o",
-                      "user.hst", "--", *WORKLOAD], folder),
+                      "user.hst", "--", *workload], folder),
              measure([HOTSTACK, "export", "user.hst", "--format", "folded"], folder)]
     return Outcome(steps, count_samples(steps[1].stdout), 0)
 
 
-def with_bpf(folder: Path) -> Outcome:
-    outcome = profilers.hotstack("bpf")(WORKLOAD, RATE_HZ, folder)
+def with_bpf(workload: Command, folder: Path) -> Outcome:
+    outcome = profilers.hotstack("bpf")(workload, RATE_HZ, folder)
     return Outcome(outcome.steps, count_samples(outcome.steps[1].stdout), 0)
 
 
-def bare_timer(folder: Path) -> Outcome:
+def bare_timer(workload: Command, folder: Path) -> Outcome:
     step = measure(["perf", "record", "--quiet", "--no-buildid", "--event", "cpu-clock", "--freq",
-                    str(RATE_HZ), "--", *WORKLOAD], folder)
+                    str(RATE_HZ), "--", *workload], folder)
     samples = measure(["perf", "script", "--fields", "tid"], folder).stdout.split()
     return Outcome([step], len(samples), 0)
 
 
-def bare_stops(folder: Path) -> Outcome:
-    step = measure(["./bare_stops", *WORKLOAD], folder)
+def bare_stops(workload: Command, folder: Path) -> Outcome:
+    step = measure(["./bare_stops", *workload], folder)
     return Outcome([step], int(step.stdout.split()[-1]), 0)
 
 
-def py_spy(folder: Path) -> Outcome:
+def py_spy(workload: Command, folder: Path) -> Outcome:
     """It can exit with 1 after a good recording, if its child has been reaped already."""
     program = conda_prefix("py-spy", "py-spy") / "bin/py-spy"
     step = measure(["sh", "-c", '"$@" | grep "^[0-9]"', "-", program, "record", "--native",
                     "--format", "raw", "--rate", str(RATE_HZ), "--output", "spy.txt", "--",
-                    *WORKLOAD], folder)
+                    *workload], folder)
     return Outcome([step], count_samples((folder / "spy.txt").read_text()), 0)
 
 
-def compare_in_python(folder: Path) -> None:
+def compare_in_python(workload: Command, folder: Path) -> None:
     # Each with its aims for the pause and the CPU, as ratios to py-spy.
-    ours: dict[str, tuple[Callable[[Path], Outcome], float, float | None]] = {
+    ours: dict[str, tuple[Callable[[Command, Path], Outcome], float, float | None]] = {
         "ordinary user": (as_ordinary_user, 0.15, None)}
     if os.geteuid() == 0:
         ours["bpf source"] = (with_bpf, 0.07, 0.05)
@@ -71,7 +73,7 @@ def compare_in_python(folder: Path) -> None:
     cpus_us: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(ROUNDS):
         for name, contestant in contestants.items():
-            outcome = contestant(folder)
+            outcome = contestant(workload, folder)
             held_s, own_cpu_s = outcome.printed[:2]
             pauses_us[name].append(held_s * 1e6 / outcome.samples)
             cpus_us[name].append((outcome.cpu_s - own_cpu_s) * 1e6 / outcome.samples)
@@ -102,7 +104,9 @@ def main() -> None:
         shutil.copy(HOTSTACK, folder)
         shutil.copy(ROOT / "bench/programs/pauses.py", folder)
         measure(["gcc", "-O2", ROOT / "bench/programs/bare_stops.c", "-o", "bare_stops"], folder)
-        compare_in_python(folder)
+        for title, workload in WORKLOADS.items():
+            print(f"Under {title}:")
+            compare_in_python(workload, folder)
         compare_native_start(folder)
 
 

@@ -1,4 +1,4 @@
-"""pauses.py SECONDS: reads the clock under 40 functions, and times its own interruptions.
+"""pauses.py SECONDS [recursive]: reads the clock under 40 frames, and times its own interruptions.
 
 Prints the seconds for which it was held, and the CPU that it used."""
 
@@ -21,10 +21,16 @@ def watch_clock(seconds: float) -> float:
     return held_s
 
 
-# Each is a function of its own, since a profiler may read a repeated one only once.
+def level_0(seconds: float, depth: int = DEPTH - 2) -> float:
+    return level_0(seconds, depth - 1) if depth else watch_clock(seconds)
+
+
+# Each of these is a function of its own, since a profiler may read a repeated one only once.
 outermost: Callable[[float], float] = watch_clock
 for level in range(DEPTH - 1):
     names = {"inner": outermost}
     exec(f"def level_{level}(seconds): return inner(seconds)", names)
     outermost = names[f"level_{level}"]
+if sys.argv[2:] == ["recursive"]:
+    outermost = level_0
 print(outermost(float(sys.argv[1])), time.process_time())
