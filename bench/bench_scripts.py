@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import profilers
-from figures import HOTSTACK, ROOT, Command, compare, conda_prefix, measure
+from figures import HOTSTACK, ROOT, Command, compare, conda_prefix, first_release, measure
 from profilers import Outcome
 
 ROUNDS = 5
@@ -88,11 +88,11 @@ def compare_in_python(workload: Command, folder: Path) -> None:
 
 
 def compare_native_start(folder: Path) -> None:
-    version = (ROOT / "tests/releases/releases.txt").read_text().split()[0]
-    measure([ROOT / "tests/releases/run", "--collect-only"])
-    programs = [HOTSTACK, ROOT / "build/releases" / version / "build/hotstack"]
+    if not (found := first_release()):
+        return
+    version, release = found
     rounds = [[measure([program, "record", "--quiet", "true"], folder).cpu_s * 1e3
-               for program in programs] for _ in range(START_ROUNDS)]
+               for program in (HOTSTACK, release)] for _ in range(START_ROUNDS)]
     ours_ms, release_ms = (statistics.median(column) for column in zip(*rounds))
     compare("CPU to record a native program that exits at once", ours_ms, version, release_ms, "ms")
 

@@ -1,23 +1,18 @@
 """What --wall costs a program that only switches, beside the first release, which saw no
 wake-ups."""
 
-import os
 import tempfile
 from pathlib import Path
 
-from figures import HOTSTACK, ROOT, Command, compare, measure, show
+from figures import HOTSTACK, ROOT, Command, compare, first_release, measure, show
 
 ROUNDS = 9
 
 
 def main() -> None:
-    if os.geteuid() != 0:
-        print("The bpf source needs root.")
+    if not (found := first_release()):
         return
-    version = (ROOT / "tests/releases/releases.txt").read_text().split()[0]
-    release = ROOT / "build/releases" / version / "build/hotstack"
-    if not release.exists():
-        measure([ROOT / "tests/releases/run", "--collect-only"])
+    version, release = found
     options = ["record", "--quiet", "--source", "bpf", "--wall"]
     prefixes: list[Command] = [[], [HOTSTACK, *options], [release, *options]]
     with tempfile.TemporaryDirectory() as name:

@@ -57,6 +57,21 @@ def conda_prefix(name: str, *packages: str) -> Path:
     return Path(subprocess.check_output(command, text=True).strip())
 
 
+def first_release() -> tuple[str, Path] | None:
+    """Its version and its program. None, with a remark, where it cannot use the bpf source."""
+    version = (ROOT / "tests/releases/releases.txt").read_text().split()[0]
+    program = ROOT / "build/releases" / version / "build/hotstack"
+    if not program.exists():
+        measure([ROOT / "tests/releases/run", "--collect-only"])
+    with tempfile.TemporaryDirectory() as folder:
+        trial = subprocess.run([program, "record", "--source", "bpf", "true"], cwd=folder,
+                               capture_output=True)
+    if trial.returncode:
+        print(f"beside {version}: NOT MEASURED, since its bpf source does not start here")
+        return None
+    return version, program
+
+
 def _verdict(value: float, at_most: float | None, at_least: float | None) -> str:
     if at_most is not None:
         return f"aim <= {at_most:.3g}: {'met' if value <= at_most else 'MISSED'}"
