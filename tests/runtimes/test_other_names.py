@@ -21,7 +21,7 @@ def test_zig_functions_that_are_called_like_suffixes(tmp_path):
     calls = "".join(f"Tree.{word}(n);" for word in words)
     (tmp_path / "z.zig").write_text(
         f"const Tree = struct {{ {methods} }};\nexport fn go(n: *u64) void {{ {calls} }}")
-    run(conda_prefix("zig", "zig") / "bin/zig", "build-lib", "-dynamic", "-O", "ReleaseFast",
+    run(conda_prefix("zig", "zig=0.15") / "bin/zig", "build-lib", "-dynamic", "-O", "ReleaseFast",
         "-fno-compiler-rt", "-target", "x86_64-linux", "--global-cache-dir", "cache", "z.zig",
         cwd=tmp_path)
     library = tmp_path / "libz.so"
