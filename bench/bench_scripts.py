@@ -88,7 +88,7 @@ def compare_in_python(workload: Command, folder: Path) -> None:
 
 
 def compare_native_start(folder: Path) -> None:
-    if not (found := first_release()):
+    if not (found := first_release("bpf" if os.geteuid() == 0 else "perf")):
         return
     version, release = found
     rounds = [[measure([program, "record", "--quiet", "true"], folder).cpu_s * 1e3

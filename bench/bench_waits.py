@@ -1,6 +1,7 @@
 """What --wall costs a program that only switches, beside the first release, which saw no
 wake-ups."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -10,7 +11,10 @@ ROUNDS = 9
 
 
 def main() -> None:
-    if not (found := first_release()):
+    if os.geteuid() != 0:
+        print("The bpf source needs root.")
+        return
+    if not (found := first_release("bpf")):
         return
     version, release = found
     options = ["record", "--quiet", "--source", "bpf", "--wall"]

@@ -57,17 +57,17 @@ def conda_prefix(name: str, *packages: str) -> Path:
     return Path(subprocess.check_output(command, text=True).strip())
 
 
-def first_release() -> tuple[str, Path] | None:
-    """Its version and its program. None, with a remark, where it cannot use the bpf source."""
+def first_release(source: str) -> tuple[str, Path] | None:
+    """Its version and its program. None, with a remark, where it cannot use that source."""
     version = (ROOT / "tests/releases/releases.txt").read_text().split()[0]
     program = ROOT / "build/releases" / version / "build/hotstack"
     if not program.exists():
         measure([ROOT / "tests/releases/run", "--collect-only"])
     with tempfile.TemporaryDirectory() as folder:
-        trial = subprocess.run([program, "record", "--source", "bpf", "true"], cwd=folder,
+        trial = subprocess.run([program, "record", "--source", source, "true"], cwd=folder,
                                capture_output=True)
     if trial.returncode:
-        print(f"beside {version}: NOT MEASURED, since its bpf source does not start here")
+        print(f"beside {version}: NOT MEASURED, since its {source} source does not start here")
         return None
     return version, program
 

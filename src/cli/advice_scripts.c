@@ -56,7 +56,7 @@ static void advise_on_inlining(const struct profile *profile, const struct runti
         !runtime_records_all_inlining(profile, use->runtime->language))
         buffer_printf(out,
                       "%s of stacks end in compiled code where an inlined function may count as "
-                      "its caller.\n",
+                      "its caller. The callers' totals are right.\n",
                       figure_share(use->may_lack_inlined, walks).text);
 }
 

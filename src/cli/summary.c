@@ -78,7 +78,7 @@ static void add_source_line(const struct session_result *result, const struct pa
     const struct source_type *better = source_types[rank - 1];
     buffer_printf(out, "%sThe %s source was not used: ", palette->dim, better->name);
     text_add_printable(out, reason.message);
-    buffer_printf(out, "\nIt %s.%s\n", better->benefit, palette->reset);
+    buffer_printf(out, "\nWhere it works, it %s.%s\n", better->benefit, palette->reset);
 }
 
 static void add_stop_line(const struct session_result *result, const struct palette *palette,

@@ -114,7 +114,9 @@ const struct command command_stacks = {
     .summary = "Show every thread's stack now, with owners of locks and deadlocks",
     .description =
         "Stacks are leaf first, and threads with the same stack are grouped. Go's parked\n"
-        "goroutines are listed too, and the thread that has Python's GIL is marked.",
+        "goroutines are listed too, and the thread that has Python's GIL is marked.\n"
+        "Owners and deadlocks are found for pthread mutexes and Windows's critical sections,\n"
+        "but not for the locks of Java, Go, Python or Rust.",
     .options = options,
     .run = run,
 };

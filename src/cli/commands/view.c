@@ -67,7 +67,7 @@ static void report_contents(const struct page_contents *contents)
         cli_note("embedded %zu source file%s (%s kB); --no-source leaves out all code", files,
                  plural(files, "s"), figure_count(size_kb).text);
     } else {
-        cli_note("embedded no source");
+        cli_note("embedded no source code in the page");
     }
     if (functions)
         cli_note("embedded the machine code of %zu function%s", functions, plural(functions, "s"));

@@ -129,7 +129,7 @@ static void handle_stop(void *context, const struct stop_record *stop)
     struct source_facts *facts = &handover->options.source->facts;
     if (!facts->stop_note[0])
         snprintf(facts->stop_note, sizeof facts->stop_note,
-                 "%s for a sample, which can make %s. --source perf never does",
+                 "%s for a sample, which can make %s. Add --source perf to avoid that",
                  recipe_table_find_plan(handover->recipes, stop->pid)
                      ? "For callers on a second stack, ptrace paused each busy thread"
                      : "For script frames, ptrace paused each busy thread of an interpreter",
