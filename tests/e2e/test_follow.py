@@ -3,10 +3,12 @@
 import contextlib
 import json
 import os
+import re
 import secrets
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -129,6 +131,46 @@ def test_other_processes_leave_no_trace(tmp_path, source):
     assert other.name not in repr(tables.tables()) + (tmp_path / "log").read_text()
 
 
+# Its exec has much memory to free, and its busy child leaves it next to no time for that.
+STARVED_IN_EXEC = """
+import mmap, os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+if os.fork() == 0:
+    while True: pass
+memory = mmap.mmap(-1, 200 << 20, mmap.MAP_PRIVATE)
+memory.madvise(mmap.MADV_NOHUGEPAGE)
+memory[::4096] = bytes(len(memory) // 4096)
+print(flush=True)
+os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+os.execv("/bin/sleep", ["sleep", "60"])
+"""
+
+
+def test_a_stranger_that_starves_in_an_exec_is_not_waited_for(tmp_path):
+    """Some of its files in /proc cannot be read until it goes on."""
+    need("strace")
+    need_source("ptrace")
+    with started(sys.executable, "-c", STARVED_IN_EXEC, stdout=subprocess.PIPE) as stranger:
+        def is_in_exec():
+            return Path(f"/proc/{stranger.pid}/statm").read_text().split()[3] == "0"
+
+        def has_new_name():
+            return Path(f"/proc/{stranger.pid}/comm").read_text() == "sleep\n"
+
+        stranger.stdout.readline()
+        wait_until(lambda: is_in_exec() or has_new_name())
+        run("strace", "-f", "-o", tmp_path / "calls", "-e", "%file", HOTSTACK, "record",
+            "--source", "ptrace", "-d", "0.05", "--name", secrets.token_hex(6), cwd=tmp_path,
+            env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+        stayed_in_exec = is_in_exec()
+    files = re.findall(rf'"/proc/{stranger.pid}/(?:task/\d+/)?(\w+)"',
+                       (tmp_path / "calls").read_text())
+    assert files[0] == "statm"
+    if not stayed_in_exec:
+        pytest.skip("this machine finished the exec too soon")
+    assert set(files) == {"statm", "comm"}
+
+
 def test_the_memory_of_others_is_not_read(tmp_path):
     need("strace")
     need_source("perf")
@@ -141,7 +183,7 @@ def test_the_memory_of_others_is_not_read(tmp_path):
     for pid in (idle.pid, busy.pid):
         files = {call.split('"')[1].rpartition("/")[2] for call in calls
                  if f'"/proc/{pid}/' in call}
-        assert files == {"stat", "exe"}
+        assert files == {"statm", "stat", "exe"}
         assert not any(f"process_vm_readv({pid}," in call for call in calls)
 
 

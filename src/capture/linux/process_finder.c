@@ -28,6 +28,7 @@ struct candidate {
     struct found_process process;
     uint64_t seen_ns;
     uint64_t due_ns;
+    bool is_in_exec;
 };
 
 struct process_finder {
@@ -36,6 +37,7 @@ struct process_finder {
     struct new_tasks new_tasks;
     bool counts_runs;
     bool missed_new_tasks;
+    bool awaits_exec;
     VECTOR(struct candidate) candidates;
     found_list found;
     struct map refused; // by pid
@@ -127,6 +129,7 @@ static bool check_candidate(struct process_finder *finder, struct candidate *can
     uint64_t age_ns = now_ns - candidate->seen_ns;
     candidate->process.is_new &= age_ns < NEW_NS;
     enum process_match match = process_matcher_test(&finder->matcher, pid);
+    candidate->is_in_exec = match == PROCESS_IN_EXEC;
     if (match == PROCESS_MATCHES && is_unborn(finder, pid))
         return true;
     if (match == PROCESS_MATCHES)
@@ -141,10 +144,13 @@ static void check_candidates(struct process_finder *finder)
 {
     uint64_t now_ns = os_now_ns();
     size_t kept = 0;
+    finder->awaits_exec = false;
     for (size_t i = 0; i < finder->candidates.count; i++) {
         struct candidate candidate = finder->candidates.items[i];
-        if (now_ns < candidate.due_ns || check_candidate(finder, &candidate, now_ns))
+        if (now_ns < candidate.due_ns || check_candidate(finder, &candidate, now_ns)) {
             finder->candidates.items[kept++] = candidate;
+            finder->awaits_exec |= candidate.is_in_exec;
+        }
     }
     finder->candidates.count = kept;
 }
@@ -172,6 +178,11 @@ static void scan(struct process_finder *finder)
     uint64_t now_ns = os_now_ns();
     finder->next_scan_ns = now_ns + SHORTEST_SCAN_INTERVAL_NS + cost_ns * REST_PER_SCAN;
     finder->next_rescan_ns = now_ns + SHORTEST_RESCAN_INTERVAL_NS + cost_ns * REST_PER_RESCAN;
+}
+
+bool process_finder_awaits_exec(const struct process_finder *finder)
+{
+    return finder->awaits_exec;
 }
 
 uint64_t process_finder_next_ns(const struct process_finder *finder)

@@ -24,6 +24,9 @@ void process_finder_note_renamed(struct process_finder *finder, uint32_t pid);
 // When `process_finder_look` is next due. It is sooner while a restart is likely.
 uint64_t process_finder_next_ns(const struct process_finder *finder);
 
+// Whether a process must be tested again once its exec is over, of which no record will tell.
+bool process_finder_awaits_exec(const struct process_finder *finder);
+
 // Gives processes that match, valid until the next call, or none if no look is due. The caller may
 // be following some already; `followed_count` is how many it follows in all.
 const found_list *process_finder_look(struct process_finder *finder, size_t followed_count);

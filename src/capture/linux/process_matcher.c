@@ -10,6 +10,7 @@
 #include "os/process.h"
 
 enum { KERNEL_NAME_LENGTH = 15, CGROUPS_TEXT_SIZE = 16 << 10, MOUNT_FIELD_SIZE = 1024 };
+enum { STATM_SIZE = 0, STATM_CODE = 3, STATM_TEXT_SIZE = 256 };
 
 // "" for another user's process.
 static void read_program(uint32_t pid, char path[PATH_MAX])
@@ -74,9 +75,23 @@ static void resolve_cgroup(struct process_matcher *matcher, const char *given)
         matcher->cgroup.size--;
 }
 
+// By its count of pages, a process in an exec has memory but no code yet.
+static bool lacks_code(uint32_t pid)
+{
+    char text[STATM_TEXT_SIZE];
+    if (!proc_read_text(pid, 0, "statm", text, sizeof text))
+        return false;
+    uint64_t counts[STATM_CODE + 1];
+    char *rest = text;
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        counts[i] = strtoull(rest, &rest, 10);
+    return counts[STATM_SIZE] && !counts[STATM_CODE];
+}
+
 bool process_matcher_init(struct process_matcher *matcher, const struct process_selector *selector)
 {
     *matcher = (struct process_matcher){ .selector = selector };
+    matcher->sees_execs = !lacks_code(os_process_id()); // gVisor counts no code at all
     char program[PATH_MAX];
     read_program(os_process_id(), program);
     buffer_add_string(&matcher->own_program, program);
@@ -152,9 +167,24 @@ static bool has_name(const struct process_selector *selector, const char *name, 
     return false;
 }
 
+static bool seems_to_match(const struct process_matcher *matcher, uint32_t pid)
+{
+    const struct process_selector *selector = matcher->selector;
+    char name[KERNEL_NAME_LENGTH + sizeof "\n"];
+    if (!proc_read_text(pid, 0, "comm", name, sizeof name))
+        return false;
+    name[strcspn(name, "\n")] = '\0';
+    return (!selector->name_count || has_name(selector, name, "")) &&
+           (!selector->cgroup || has_cgroup(matcher, pid));
+}
+
 enum process_match process_matcher_test(const struct process_matcher *matcher, uint32_t pid)
 {
     const struct process_selector *selector = matcher->selector;
+    // "stat" and "exe" wait for an exec's lock. A stranger that is starved can hold it for seconds,
+    // and we would sample nothing meanwhile.
+    if (matcher->sees_execs && lacks_code(pid) && !seems_to_match(matcher, pid))
+        return PROCESS_IN_EXEC;
     struct proc_stat stat;
     if (!proc_read_stat(pid, pid, &stat) || (stat.exiting && stat.thread_count <= 1))
         return PROCESS_GONE;

@@ -294,7 +294,8 @@ static hst_status follow_matches(struct collector *collector, hst_error *err)
 static uint64_t next_search_ns(const struct collector *collector)
 {
     bool watches = collector->finder &&
-                   (!collector->changes.every_task || !collector->source.state.matches.has_looked);
+                   (!collector->changes.every_task || !collector->source.state.matches.has_looked ||
+                    process_finder_awaits_exec(collector->finder));
     return watches ? process_finder_next_ns(collector->finder) : UINT64_MAX;
 }
 
