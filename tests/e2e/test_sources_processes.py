@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -317,6 +318,8 @@ def test_mappings_are_read_again_after_their_records_were_lost(tmp_path, source)
             open_gate(target)
             reach_gate(target)
         wait_until(lambda: "late.so" in profiler.log.read_text(), "the library to be found")
+        # Other processes' records may have filled a second ring, whose loss is told of later.
+        time.sleep(0.4)
         open_gate(target)
         recording = profiler.finish()
     with statistical():
