@@ -37,7 +37,6 @@ struct process_finder {
     struct new_tasks new_tasks;
     bool counts_runs;
     bool missed_new_tasks;
-    bool awaits_exec;
     VECTOR(struct candidate) candidates;
     found_list found;
     struct map refused; // by pid
@@ -144,13 +143,10 @@ static void check_candidates(struct process_finder *finder)
 {
     uint64_t now_ns = os_now_ns();
     size_t kept = 0;
-    finder->awaits_exec = false;
     for (size_t i = 0; i < finder->candidates.count; i++) {
         struct candidate candidate = finder->candidates.items[i];
-        if (now_ns < candidate.due_ns || check_candidate(finder, &candidate, now_ns)) {
+        if (now_ns < candidate.due_ns || check_candidate(finder, &candidate, now_ns))
             finder->candidates.items[kept++] = candidate;
-            finder->awaits_exec |= candidate.is_in_exec;
-        }
     }
     finder->candidates.count = kept;
 }
@@ -182,7 +178,11 @@ static void scan(struct process_finder *finder)
 
 bool process_finder_awaits_exec(const struct process_finder *finder)
 {
-    return finder->awaits_exec;
+    for (size_t i = 0; i < finder->candidates.count; i++) {
+        if (finder->candidates.items[i].is_in_exec)
+            return true;
+    }
+    return false;
 }
 
 uint64_t process_finder_next_ns(const struct process_finder *finder)
