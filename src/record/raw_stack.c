@@ -110,6 +110,40 @@ static void put_kernel_frames(struct raw_frame *next, const struct sample_event 
         *next++ = (struct raw_frame){ sample->kernel_chain[i] - (i > 0), MODULE_OF_KERNEL, i > 0 };
 }
 
+// They are brought up to date in place, so they move from the earlier stack to this one.
+static struct known_join take_known_callers(struct raw_stack *stack, const struct event *event,
+                                            const struct code_map *code, uint64_t copied_ns,
+                                            struct stack_scratch *scratch)
+{
+    struct known_callers spare = stack->known;
+    spare.calls.count = 0;
+    stack->known = scratch->earlier->known;
+    scratch->earlier->known = spare;
+    return known_callers_check(&stack->known, code, scratch->code_reader.stepper,
+                               &event->sample.snapshot, copied_ns);
+}
+
+// After the frames that have been kept. The walked ones are known calls from `first_call` on.
+static struct raw_frame *put_user_frames(struct raw_stack *stack, struct native_stack native,
+                                         const struct script_stack *script, size_t first_call)
+{
+    struct raw_frame *next = stack->frames.items + stack->kept_depth;
+    size_t script_depth = script->frames.count;
+    if (!native.reaches_root)
+        *next++ = (struct raw_frame){ .module = MODULE_OF_TRUNCATION };
+    next = add_script_frames(next, script, native.count, &script_depth);
+    for (size_t i = native.count, call = first_call; i-- > 0; call++) {
+        if (native.frames[i].has_gap)
+            *next++ = (struct raw_frame){ .module = MODULE_OF_GAP };
+        if (!is_replaced(script, i, script_depth))
+            *next++ = raw_frame_of(&native.frames[i]);
+        next = add_script_frames(next, script, i, &script_depth);
+        if (call < stack->known.calls.count)
+            stack->known.calls.items[call].depth = (uint32_t)(next - stack->frames.items);
+    }
+    return next;
+}
+
 bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const struct code_map *code,
                     const struct scripts_context *scripts, bool mid_exec,
                     struct stack_scratch *scratch)
@@ -128,12 +162,12 @@ bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const st
     uint64_t copied_ns = sample->copied_ns ? sample->copied_ns : event->time_ns;
     scratch->code_reader.stepper =
         instance->machine ? virtual_machine_prepare(instance, names, script, copied_ns) : NULL;
-    // A runtime places its frames by all the native ones.
-    const struct raw_stack *earlier = instance->interpreter ? NULL : scratch->earlier;
+    // An interpreter places its frames by all the native ones.
+    bool may_join = scratch->earlier && (!instance->interpreter || instance->machine);
     struct known_join join = { 0 };
-    if (earlier)
-        join = known_callers_check(&earlier->known, code, &sample->snapshot);
-    scratch->code_reader.join = earlier ? &join : NULL;
+    if (may_join)
+        join = take_known_callers(stack, event, code, copied_ns, scratch);
+    scratch->code_reader.join = may_join ? &join : NULL;
     process_scripts_begin_walk(scripts);
     stack->end = walk_user_code(sample, code, &scratch->code_reader, walked, &user_depth);
     process_scripts_end_walk(scripts);
@@ -158,26 +192,19 @@ bool raw_stack_fill(struct raw_stack *stack, const struct event *event, const st
     if (script->outcome.has_gap && stack->end == UNWIND_ROOT)
         stack->end = UNWIND_SCRIPT_GAP;
 
-    size_t script_depth = script->frames.count;
+    // The frame at which the walk has joined is kept too.
+    stack->kept_depth = join.is_joined ? join.calls[join.kept].depth : 0;
+    native.count -= join.is_joined;
     if (!keep_return_slots(stack, walked, user_depth) ||
-        !known_callers_learn(&stack->known, code, &join, walked, user_depth) ||
-        !vector_reserve(&stack->frames,
-                        1 + join.kept + 2 * user_depth + script_depth + sample->kernel_depth))
+        !known_callers_learn(&stack->known, &join, &sample->snapshot, walked, user_depth) ||
+        !vector_reserve(&stack->frames, 1 + stack->kept_depth + 2 * user_depth +
+                                            script->frames.count + sample->kernel_depth))
         return false;
-    if (earlier && join.kept)
-        memcpy(stack->frames.items, earlier->frames.items, join.kept * sizeof(struct raw_frame));
-    stack->kept_depth = (uint32_t)join.kept;
-    struct raw_frame *next = stack->frames.items + join.kept;
-    if (!native.reaches_root)
-        *next++ = (struct raw_frame){ .module = MODULE_OF_TRUNCATION };
-    next = add_script_frames(next, script, user_depth, &script_depth);
-    for (size_t i = user_depth; i-- > 0;) {
-        if (walked[i].has_gap)
-            *next++ = (struct raw_frame){ .module = MODULE_OF_GAP };
-        if (!is_replaced(script, i, script_depth))
-            *next++ = raw_frame_of(&walked[i]);
-        next = add_script_frames(next, script, i, &script_depth);
+    if (join.is_joined) {
+        memcpy(stack->frames.items, scratch->earlier->frames.items,
+               stack->kept_depth * sizeof(struct raw_frame));
     }
+    struct raw_frame *next = put_user_frames(stack, native, script, join.kept + join.is_joined);
     put_kernel_frames(next, sample);
     stack->frames.count = (size_t)(next - stack->frames.items) + sample->kernel_depth;
     return true;
@@ -202,5 +229,5 @@ void raw_stack_fini(struct raw_stack *stack)
 {
     vector_fini(&stack->frames);
     vector_fini(&stack->return_slots);
-    vector_fini(&stack->known.calls);
+    known_callers_fini(&stack->known);
 }

@@ -27,7 +27,7 @@ void raw_stack_prefetch(const struct raw_stack *earlier, const struct thread_sna
 struct stack_scratch {
     VECTOR(struct unwind_frame) walked;
     struct code_reader code_reader;
-    const struct raw_stack *earlier; // the caller may set it to the thread's previous stack
+    struct raw_stack *earlier; // the caller may set it to the thread's previous stack
 };
 
 void stack_scratch_fini(struct stack_scratch *scratch);

@@ -4,7 +4,6 @@
 #include "runtimes/step_cache.h"
 
 #include "unwind/stack_memory.h"
-#include "unwind/stepper.h"
 
 enum { WORD = 8 };
 enum { MAX_STEPS = 16 << 10 }; // then all are forgotten
@@ -162,11 +161,17 @@ static bool look_up(const struct step_cache *cache, const struct stack_range *ra
     return has_key(range, frame);
 }
 
+static inline uint64_t end_of(const struct step_cache *cache, const struct cached_step *step)
+{
+    return step_lifetime_end((struct step_lifetime){
+        step->until_ns, .group_until_ns = cache->group_ends_ns.items[step->group] });
+}
+
 static inline bool holds_at(const struct step_cache *cache, const struct cached_step *step,
                             uint64_t time_ns)
 {
     return step->generation == cache->generation && time_ns >= step->from_ns &&
-           time_ns <= step->until_ns && time_ns <= cache->group_ends_ns.items[step->group];
+           time_ns <= end_of(cache, step);
 }
 
 static inline bool find_callers_step(struct step_cache *cache, const struct stack_range *range,
@@ -192,7 +197,7 @@ static inline bool find_caller(const struct walk *walk, const struct stack_range
         return false;
     caller->pc &= ~walk->snapshot->pointer_auth_mask;
     caller->fp = unmarked_frame_pointer(caller->fp);
-    return caller->sp > frame->sp;
+    return caller->sp > slot_addr(frame, shape->return_offset);
 }
 
 // NULL unless the code there is still the machine's.
@@ -217,42 +222,66 @@ static inline bool add_places(struct script_stack *stack, const struct cached_st
     return true;
 }
 
-size_t step_cache_repeat(struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
-                         struct script_stack *stack, struct frame *frame, size_t index,
-                         struct unwind_frame *callers, size_t capacity)
+// The range of the stack that has the frame; NULL unless the frame has a step that holds.
+static const struct stack_range *find_step(const struct step_cache *cache, const struct walk *walk,
+                                           uint64_t time_ns, const struct frame *frame,
+                                           struct bare_frame *bare)
 {
-    unsigned fp_number = arch_frame_pointer(walk->arch);
-    struct bare_frame bare = bare_frame_of(walk, frame);
-    const struct stack_range *range = stack_find(walk->snapshot, bare.sp, WORD);
-    if (!range || !frame->region || !frame->is_call ||
-        !registers_has(&frame->registers, fp_number) ||
-        !find_region(walk, frame->region, frame_code_addr(frame)) ||
-        !look_up(cache, range, &bare) || !holds_at(cache, bare.step, time_ns))
-        return 0;
+    *bare = bare_frame_of(walk, frame);
+    const struct stack_range *range = stack_find(walk->snapshot, bare->sp, WORD);
+    bool is_found = range && frame->region && frame->is_call &&
+                    registers_has(&frame->registers, arch_frame_pointer(walk->arch)) &&
+                    find_region(walk, frame->region, frame_code_addr(frame)) &&
+                    look_up(cache, range, bare) && holds_at(cache, bare->step, time_ns);
+    return is_found ? range : NULL;
+}
 
-    size_t count = 0;
+void step_cache_repeat(struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
+                       struct script_stack *stack, struct frame *frame, struct frame_list *list)
+{
+    struct bare_frame bare;
+    const struct stack_range *range = find_step(cache, walk, time_ns, frame, &bare);
+    if (!range)
+        return;
+
+    size_t count = list->count;
     struct bare_frame caller;
-    while (count < capacity && find_caller(walk, range, &bare, &caller) &&
+    while (count < list->capacity && find_caller(walk, range, &bare, &caller) &&
            find_callers_step(cache, range, bare.step, &caller) &&
            holds_at(cache, caller.step, time_ns)) {
         const struct code_region *region = find_region(walk, frame->region, caller.pc - 1);
-        if (!region || !add_places(stack, bare.step, index + count))
+        if (!region || !add_places(stack, bare.step, count - 1))
             break;
-        callers[count++] = (struct unwind_frame){
+        list->frames[count++] = (struct unwind_frame){
             .runtime_addr = caller.pc - 1,
             .region = region,
             .is_call = true,
             .sp_is_bound = frame->sp_is_bound,
             .return_slot = (uint32_t)slot_addr(&bare, bare.step->shape.return_offset),
             .stack_pointer = caller.sp,
+            .step = { .used_fp = true,
+                      .frame_pointer = caller.fp,
+                      .until_ns = end_of(cache, bare.step) },
         };
         frame->region = region;
         bare = caller;
+        if (known_join_meets(&list->join, bare.pc, bare.sp, true, bare.fp))
+            break;
     }
+    list->count = count;
     frame->registers.pc = bare.pc;
     registers_set(&frame->registers, arch_stack_pointer(walk->arch), bare.sp);
-    registers_set(&frame->registers, fp_number, bare.fp);
-    return count;
+    registers_set(&frame->registers, arch_frame_pointer(walk->arch), bare.fp);
+}
+
+uint64_t step_cache_recall(const struct step_cache *cache, const struct walk *walk,
+                           uint64_t time_ns, struct script_stack *stack, const struct frame *frame,
+                           size_t index)
+{
+    struct bare_frame bare;
+    if (!find_step(cache, walk, time_ns, frame, &bare) || !add_places(stack, bare.step, index))
+        return 0;
+    return end_of(cache, bare.step);
 }
 
 void step_cache_fini(struct step_cache *cache)

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "runtimes/script_stack.h"
-#include "unwind/step.h"
+#include "unwind/stepper.h"
 
 enum { MAX_KEY_SLOTS = 4, MAX_CACHED_PLACES = 8 };
 
@@ -41,6 +41,12 @@ struct step_lifetime {
     uint64_t group_until_ns;
 };
 
+static inline uint64_t step_lifetime_end(struct step_lifetime lifetime)
+{
+    return lifetime.until_ns < lifetime.group_until_ns ? lifetime.until_ns
+                                                       : lifetime.group_until_ns;
+}
+
 // What a frame stands for, from the sample at `from_ns` on.
 struct frame_meaning {
     const struct script_frame *frames; // innermost first
@@ -55,9 +61,14 @@ void step_cache_add(struct step_cache *cache, const struct walk *walk, const str
 
 // Moves `frame` outward while both it and its caller are cached, and adds to `stack` what each that
 // it leaves stands for. The rest is as for a stepper's `repeat_steps`.
-size_t step_cache_repeat(struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
-                         struct script_stack *stack, struct frame *frame, size_t index,
-                         struct unwind_frame *callers, size_t capacity);
+void step_cache_repeat(struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
+                       struct script_stack *stack, struct frame *frame, struct frame_list *list);
+
+// Only adds what one frame stands for, whose number in the walk is `index`. Gives the latest sample
+// for which that holds, or 0 if it is not cached.
+uint64_t step_cache_recall(const struct step_cache *cache, const struct walk *walk,
+                           uint64_t time_ns, struct script_stack *stack, const struct frame *frame,
+                           size_t index);
 
 static inline void step_cache_invalidate(struct step_cache *cache)
 {

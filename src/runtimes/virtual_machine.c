@@ -67,6 +67,16 @@ void virtual_machine_cache_step(struct virtual_machine *machine, const struct wa
     machine->repeated_index = machine->frame_index + 1;
 }
 
+bool virtual_machine_recall_step(struct virtual_machine *machine, const struct walk *walk,
+                                 const struct frame *frame)
+{
+    machine->stepper.step_until_ns = step_cache_recall(&machine->steps, walk, machine->time_ns,
+                                                       machine->stack, frame, machine->frame_index);
+    if (machine->stepper.step_until_ns)
+        machine->repeated_index = machine->frame_index + 1;
+    return machine->stepper.step_until_ns != 0;
+}
+
 void virtual_machine_fini(struct virtual_machine *machine)
 {
     step_cache_fini(&machine->steps);
@@ -92,6 +102,7 @@ static bool step(struct stepper *stepper, const struct walk *walk, const struct 
                  size_t index, struct frame *caller, enum outcome *outcome)
 {
     struct virtual_machine *machine = (struct virtual_machine *)stepper;
+    stepper->step_until_ns = 0;
     machine->frame_index = index;
     machine->first_added = machine->stack->frames.count;
     machine->is_in_image = frame_has_table(frame);
@@ -100,14 +111,12 @@ static bool step(struct stepper *stepper, const struct walk *walk, const struct 
 }
 
 // What a frame stands for can depend on its callee, so that must have been a cached kind too.
-static size_t repeat_steps(struct stepper *stepper, const struct walk *walk, struct frame *frame,
-                           size_t index, struct unwind_frame *callers, size_t capacity)
+static void repeat_steps(struct stepper *stepper, const struct walk *walk, struct frame *frame,
+                         struct frame_list *list)
 {
     struct virtual_machine *machine = (struct virtual_machine *)stepper;
-    if (index != machine->repeated_index)
-        return 0;
-    return step_cache_repeat(&machine->steps, walk, machine->time_ns, machine->stack, frame, index,
-                             callers, capacity);
+    if (list->count - 1 == machine->repeated_index)
+        step_cache_repeat(&machine->steps, walk, machine->time_ns, machine->stack, frame, list);
 }
 
 // A program may make new code for ever.
@@ -131,6 +140,7 @@ struct stepper *virtual_machine_prepare(const struct runtime_instance *instance,
 {
     struct virtual_machine *machine = instance->machine;
     const struct runtime *runtime = instance->interpreter->runtime;
+    machine->stepper.generation = &machine->steps.generation;
     machine->stepper.begin = begin;
     machine->stepper.step = step;
     machine->stepper.repeat_steps = repeat_steps;

@@ -71,6 +71,10 @@ void virtual_machine_cache_step(struct virtual_machine *machine, const struct wa
                                 const struct frame *frame, const struct frame_shape *shape,
                                 struct step_lifetime lifetime);
 
+// Adds the script frames that were cached for the frame, if any were, and sets `step_until_ns`.
+bool virtual_machine_recall_step(struct virtual_machine *machine, const struct walk *walk,
+                                 const struct frame *frame);
+
 void virtual_machine_fini(struct virtual_machine *machine); // for its type's `free`
 
 // For the recorder. Gives the stepper for one sample, whose walk then fills `stack`.

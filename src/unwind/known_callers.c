@@ -1,9 +1,11 @@
-// Checks and keeps the outer frames of a thread's latest walk.
+// Checks and keeps the outer frames of a thread's latest walk. A common step depends on two words
+// at most. A virtual machine's depend on many, but its frames are small and lie together, so all
+// their bytes are compared.
 #include "unwind/known_callers.h"
 
-#include "unwind/step.h"
+#include "unwind/stepper.h"
 
-enum { MAX_KNOWN_CALLS = 1024, MAX_PREFETCHED_CALLS = 256 };
+enum { MAX_KNOWN_CALLS = 1024, MAX_PREFETCHED_CALLS = 256, MAX_COPY_SIZE = INT16_MAX };
 
 static bool holds(const struct stack_range *range, uint64_t slot_addr, uint64_t *word)
 {
@@ -14,10 +16,16 @@ static bool holds(const struct stack_range *range, uint64_t slot_addr, uint64_t 
     return true;
 }
 
-static bool still_stands(const struct known_call *call, const struct thread_snapshot *snapshot)
+static uint64_t first_slot_addr(const struct known_call *call)
+{
+    return call->sp + (uint64_t)call->first_offset;
+}
+
+static bool common_step_stands(const struct known_call *call,
+                               const struct thread_snapshot *snapshot)
 {
     uint64_t word;
-    if (!holds(snapshot->ranges, call->sp + (uint64_t)call->return_offset, &word) ||
+    if (!holds(snapshot->ranges, first_slot_addr(call), &word) ||
         (word & ~snapshot->pointer_auth_mask) != call->pc)
         return false;
     return !call->frame_offset ||
@@ -25,62 +33,160 @@ static bool still_stands(const struct known_call *call, const struct thread_snap
             unmarked_frame_pointer(word) == call->fp);
 }
 
+// The lowest address from which the stack is like the copy, up to `end_addr`, which is in the copy.
+static uint64_t find_unchanged_start(const struct known_callers *known,
+                                     const struct stack_range *range, uint64_t end_addr)
+{
+    enum { LARGEST_BLOCK = 512, BLOCK_RATIO = 8 };
+    if (end_addr - range->start_addr > range->bytes.size)
+        return end_addr;
+    uint64_t lowest_addr =
+        range->start_addr > known->copy_addr ? range->start_addr : known->copy_addr;
+    uint64_t addr = end_addr;
+    for (size_t size = LARGEST_BLOCK; size >= sizeof(uint64_t); size /= BLOCK_RATIO) {
+        while (addr - lowest_addr >= size &&
+               memcmp(range->bytes.data + (addr - size - range->start_addr),
+                      known->copy.items + (addr - size - known->copy_addr), size) == 0)
+            addr -= size;
+    }
+    return addr;
+}
+
+// Of the first calls, whose steps would be taken again.
+static size_t count_standing(const struct known_callers *known,
+                             const struct thread_snapshot *snapshot, uint64_t time_ns)
+{
+    uint64_t unchanged_addr = UINT64_MAX;
+    size_t count = 0;
+    for (; count < known->calls.count; count++) {
+        const struct known_call *call = &known->calls.items[count];
+        if (!call->until_ns) {
+            if (!common_step_stands(call, snapshot))
+                break;
+            continue;
+        }
+        if (time_ns > call->until_ns)
+            break;
+        if (call->sp < unchanged_addr)
+            unchanged_addr = find_unchanged_start(known, snapshot->ranges, call->sp);
+        if (first_slot_addr(call) < unchanged_addr)
+            break;
+    }
+    return count;
+}
+
 // Another processor wrote them, so many are asked for at once. GCC drops the call of a function
 // that does nothing else.
 static inline __attribute__((always_inline)) void
-prefetch_return_slots(const struct known_callers *known, const struct stack_range *range)
+prefetch_first_slots(const struct known_callers *known, const struct stack_range *range)
 {
     for (size_t i = 0; i < known->calls.count && i < MAX_PREFETCHED_CALLS; i++) {
-        const struct known_call *call = &known->calls.items[i];
-        uint64_t offset = call->sp + (uint64_t)call->return_offset - range->start_addr;
+        uint64_t offset = first_slot_addr(&known->calls.items[i]) - range->start_addr;
         if (offset < range->bytes.size)
             __builtin_prefetch(range->bytes.data + offset);
     }
 }
 
-struct known_join known_callers_check(const struct known_callers *known,
-                                      const struct code_map *code,
-                                      const struct thread_snapshot *snapshot)
+static bool conditions_last(const struct walk_conditions *earlier,
+                            const struct walk_conditions *later)
 {
-    struct known_join join = { .calls = known->calls.items };
-    if (known->map_change_count != code->change_count || snapshot->range_count == 0 ||
+    return earlier->map_change_count == later->map_change_count &&
+           earlier->stepper == later->stepper && earlier->generation == later->generation &&
+           (!later->stepper || earlier->time_ns <= later->time_ns);
+}
+
+struct known_join known_callers_check(struct known_callers *known, const struct code_map *code,
+                                      const struct stepper *stepper,
+                                      const struct thread_snapshot *snapshot, uint64_t time_ns)
+{
+    struct walk_conditions earlier = known->conditions;
+    known->conditions = (struct walk_conditions){ code->change_count, stepper,
+                                                  stepper ? *stepper->generation : 0, time_ns };
+    struct known_join join = { known->calls.items, .generation = known->conditions.generation };
+    if (!conditions_last(&earlier, &known->conditions) || snapshot->range_count == 0 ||
         snapshot->ranges->bytes.size < sizeof(uint64_t) || snapshot->registers.arch == ARCH_X86)
         return join;
-    prefetch_return_slots(known, snapshot->ranges);
-    size_t count = 0;
-    while (count < known->calls.count && still_stands(&known->calls.items[count], snapshot))
-        count++;
-    join.count = count;
+    prefetch_first_slots(known, snapshot->ranges);
+    join.count = count_standing(known, snapshot, time_ns);
+    join.count += join.count < known->calls.count; // it does not matter how that one was reached
     return join;
 }
 
-bool known_callers_learn(struct known_callers *known, const struct code_map *code,
-                         const struct known_join *join, const struct unwind_frame *frames,
+static void add_calls(struct known_callers *known, bool needs_fp, const struct unwind_frame *frames,
+                      size_t count, size_t most)
+{
+    for (size_t i = count; i-- > 1 && known->calls.count < most;) {
+        const struct unwind_frame *frame = &frames[i];
+        const struct known_step *step = &frame->step;
+        uint64_t callee_size = frame->stack_pointer - frames[i - 1].stack_pointer;
+        if (!step->is_common && (!step->until_ns || callee_size > MAX_COPY_SIZE))
+            break;
+        uint32_t first_slot =
+            step->is_common ? frame->return_slot : (uint32_t)frames[i - 1].stack_pointer;
+        known->calls.items[known->calls.count++] = (struct known_call){
+            .pc = frame->runtime_addr + 1,
+            .sp = frame->stack_pointer,
+            .fp = step->frame_pointer,
+            .until_ns = step->until_ns,
+            .first_offset = (int16_t)(first_slot - (uint32_t)frame->stack_pointer),
+            .frame_offset = (int16_t)(needs_fp ? step->frame_offset : 0),
+            .needs_fp = needs_fp,
+        };
+        needs_fp = step->used_fp || (needs_fp && !step->frame_offset);
+    }
+}
+
+// It forgets the calls whose steps the copy has no room for.
+static bool copy_stepped_frames(struct known_callers *known, const struct stack_range *range)
+{
+    uint64_t start_addr = 0;
+    uint64_t end_addr = 0;
+    for (size_t i = 0; i < known->calls.count; i++) {
+        const struct known_call *call = &known->calls.items[i];
+        if (!call->until_ns)
+            continue;
+        uint64_t slot_addr = first_slot_addr(call);
+        end_addr = end_addr ? end_addr : call->sp;
+        if (end_addr - slot_addr > MAX_COPY_SIZE || slot_addr < range->start_addr ||
+            end_addr - range->start_addr > range->bytes.size) {
+            known->calls.count = i;
+            break;
+        }
+        start_addr = slot_addr;
+    }
+    if (!start_addr)
+        return true;
+    if (!vector_reserve(&known->copy, end_addr - start_addr))
+        return false;
+    known->copy_addr = start_addr;
+    known->copy.count = end_addr - start_addr;
+    memcpy(known->copy.items, range->bytes.data + (start_addr - range->start_addr),
+           known->copy.count);
+    return true;
+}
+
+bool known_callers_learn(struct known_callers *known, const struct known_join *join,
+                         const struct thread_snapshot *snapshot, const struct unwind_frame *frames,
                          size_t count)
 {
-    known->calls.count = 0;
-    known->map_change_count = code->change_count;
+    struct known_call joined = { 0 };
+    if (join->is_joined)
+        joined = known->calls.items[join->kept];
+    known->calls.count = join->kept;
     if (!join->is_joined && !join->ends_at_root_rule)
         return true;
     size_t most = join->kept + count < MAX_KNOWN_CALLS ? join->kept + count : MAX_KNOWN_CALLS;
     if (!vector_reserve(&known->calls, most))
         return false;
-    if (join->kept)
-        memcpy(known->calls.items, join->calls, join->kept * sizeof *join->calls);
-    size_t known_count = join->kept;
-    bool needs_fp = join->is_joined && join->calls[join->kept].needs_fp;
-    for (size_t i = count; i-- > 0 && frames[i].step.is_common && known_count < most;) {
-        const struct unwind_frame *frame = &frames[i];
-        known->calls.items[known_count++] = (struct known_call){
-            .pc = frame->runtime_addr + 1,
-            .sp = frame->stack_pointer,
-            .fp = frame->step.frame_pointer,
-            .return_offset = (int16_t)(frame->return_slot - (uint32_t)frame->stack_pointer),
-            .frame_offset = (int16_t)(needs_fp ? frame->step.frame_offset : 0),
-            .needs_fp = needs_fp,
-        };
-        needs_fp = frame->step.used_fp || (needs_fp && !frame->step.frame_offset);
-    }
-    known->calls.count = known_count;
-    return true;
+    add_calls(known, joined.needs_fp, frames, count, most);
+    if (join->is_joined)
+        known->calls.items[join->kept].depth = joined.depth;
+    return !known->conditions.stepper || !known->calls.count ||
+           copy_stepped_frames(known, snapshot->ranges);
+}
+
+void known_callers_fini(struct known_callers *known)
+{
+    vector_fini(&known->calls);
+    vector_fini(&known->copy);
 }

@@ -1,7 +1,17 @@
 // Steps through the frames of a virtual machine, whose layout only the machine's own data gives.
 #pragma once
 
+#include "unwind/known_callers.h"
 #include "unwind/step.h"
+
+// The frames of a walk so far, leaf first.
+struct frame_list {
+    struct unwind_frame *frames;
+    size_t count;
+    size_t capacity;
+    bool has_gap;
+    struct known_join join;
+};
 
 struct stepper {
     // Besides all code that is in no image, it is asked about this range of one image's link
@@ -9,6 +19,12 @@ struct stepper {
     const struct unwind_table *table;
     uint64_t start_addr;
     uint64_t end_addr;
+
+    // `step` sets it, to 0 unless the step depended only on the frame's pc, its stack and frame
+    // pointers, and the stack below its caller's. Then the step, and what the frame stands for,
+    // hold for samples up to this time, after a common step or another such step.
+    uint64_t step_until_ns;
+    const uint64_t *generation; // all that was said so is void once this changes
 
     // Before the leaf. One sample may be walked more than once.
     void (*begin)(struct stepper *stepper, const struct walk *walk);
@@ -21,9 +37,9 @@ struct stepper {
                  size_t index, struct frame *caller, enum outcome *outcome);
 
     // Asked after each step, about its caller. Takes any number of further steps that need no
-    // thought: moves `frame`, adds each caller to `callers`, and gives their count.
-    size_t (*repeat_steps)(struct stepper *stepper, const struct walk *walk, struct frame *frame,
-                           size_t index, struct unwind_frame *callers, size_t capacity);
+    // thought, until it meets a known call: moves `frame`, and adds each caller to the list.
+    void (*repeat_steps)(struct stepper *stepper, const struct walk *walk, struct frame *frame,
+                         struct frame_list *list);
 };
 
 // `stepper` may be NULL.

@@ -82,11 +82,14 @@ struct unwind_frame {
     // In a caller, as it was just before the call. So a frame's data lies between its own and its
     // caller's, unless the two are on different stacks.
     uint64_t stack_pointer;
-    struct common_step {
-        bool is_common; // a common rule led to this frame; else the rest is zero
+    // The step that led to this frame, if a later walk can tell that it would take the same.
+    // Otherwise it is zeroed.
+    struct known_step {
+        bool is_common; // it was by a common rule
         bool used_fp;
-        int16_t frame_offset; // from `stack_pointer`, where it read the frame pointer; or 0
+        int16_t frame_offset; // from `stack_pointer`, where that read the frame pointer; or 0
         uint64_t frame_pointer;
+        uint64_t until_ns; // or else it was a stepper's, and this is its `step_until_ns`
     } step;
 };
 
@@ -120,7 +123,7 @@ struct code_reader {
     uint32_t pid; // the caller sets these three before each walk
     uint64_t time_ns;
     struct stepper *stepper; // may be NULL
-    struct known_join *join; // may be NULL; for one walk, which then has no stepper
+    struct known_join *join; // may be NULL; for one walk
     struct generated_sites *sites;
     struct second_stack_report second_stack; // each walk sets it
 

@@ -3,7 +3,6 @@
 #include "unwind/go/mark_worker.h"
 #include "unwind/go/stack_switch.h"
 #include "unwind/infer/code_patterns.h"
-#include "unwind/known_callers.h"
 #include "unwind/registered_rules.h"
 #include "unwind/stack_memory.h"
 #include "unwind/stepper.h"
@@ -12,14 +11,6 @@
 enum { MAX_STACK_SWITCHES = 256 };
 
 enum { MAX_FIRST_FRAME_WORDS = 16 };
-
-struct frame_list {
-    struct unwind_frame *frames;
-    size_t count;
-    size_t capacity;
-    bool has_gap;
-    struct known_join join;
-};
 
 static inline uint64_t read_word(const uint8_t *data, size_t size)
 {
@@ -79,8 +70,8 @@ static inline __attribute__((always_inline)) bool take_common_steps(const struct
             if (!caller_region || !caller_region->table)
                 break;
         }
-        struct common_step step = { true, site->shape == SHAPE_FROM_FP, site->frame_offset,
-                                    caller_fp };
+        struct known_step step = { true, site->shape == SHAPE_FROM_FP, site->frame_offset,
+                                   caller_fp };
         site = table_caller_site(caller_region->table, call_addr - caller_region->bias, site);
         if (site->shape == SHAPE_NO_CALL)
             break;
@@ -203,17 +194,37 @@ static enum outcome take_general_step(const struct walk *walk, const struct fram
     return outcome == OUTCOME_DONE ? OUTCOME_DONE : OUTCOME_INVALID;
 }
 
-static enum outcome take_step(const struct walk *walk, const struct frame *frame, size_t index,
-                              struct frame *caller)
+static struct known_step known_step_of(const struct stepper *stepper, const struct frame *caller)
+{
+    unsigned fp_number = arch_frame_pointer(caller->registers.arch);
+    if (!stepper->step_until_ns || !caller->is_call || caller->is_trampoline ||
+        caller->follows_gap || !registers_has(&caller->registers, fp_number))
+        return (struct known_step){ 0 };
+    return (struct known_step){
+        .used_fp = true,
+        .frame_pointer = caller->registers.values[fp_number],
+        .until_ns = stepper->step_until_ns,
+    };
+}
+
+static enum outcome take_step(const struct walk *walk, const struct frame *frame,
+                              struct frame_list *list, struct frame *caller,
+                              struct known_step *known)
 {
     struct stepper *stepper = walk->stepper;
+    *known = (struct known_step){ 0 };
+    if (!stepper ||
+        (frame_has_table(frame) && !stepper_holds(stepper, frame->region, frame_code_addr(frame))))
+        return take_general_step(walk, frame, caller);
     enum outcome outcome;
-    if (stepper &&
-        (!frame_has_table(frame) ||
-         stepper_holds(stepper, frame->region, frame_code_addr(frame))) &&
-        stepper->step(stepper, walk, frame, index, caller, &outcome))
-        return outcome;
-    return take_general_step(walk, frame, caller);
+    bool is_taken = stepper->step(stepper, walk, frame, list->count - 1, caller, &outcome);
+    if (*stepper->generation != list->join.generation)
+        list->join.count = 0;
+    if (!is_taken)
+        return take_general_step(walk, frame, caller);
+    if (outcome == OUTCOME_DONE)
+        *known = known_step_of(stepper, caller);
+    return outcome;
 }
 
 // For a frame that has no step on its own stack.
@@ -234,7 +245,7 @@ static enum outcome step_across_stacks(const struct walk *walk, const struct fra
     return outcome;
 }
 
-static bool add_frame(struct frame_list *list, const struct frame *frame)
+static bool add_frame(struct frame_list *list, const struct frame *frame, struct known_step step)
 {
     if (list->count == list->capacity)
         return false;
@@ -245,6 +256,7 @@ static bool add_frame(struct frame_list *list, const struct frame *frame)
         .is_call = is_call,
         .sp_is_bound = frame->sp_is_bound,
         .stack_pointer = frame_sp(frame),
+        .step = step,
     };
     return true;
 }
@@ -282,13 +294,17 @@ static enum outcome walk_frames(const struct walk *walk, bool *fast_path, struct
     struct go_thread go = walk->snapshot->go;
     if (walk->stepper)
         walk->stepper->begin(walk->stepper, walk);
-    for (int switches = 0; add_frame(list, frame);) {
+    struct known_step step = { 0 };
+    for (int switches = 0; add_frame(list, frame, step);) {
         if (!registers_has(&frame->registers, arch_stack_pointer(walk->arch)))
             return OUTCOME_NO_REGISTER;
+        if (step.until_ns && known_join_meets(&list->join, frame->registers.pc, frame_sp(frame),
+                                              true, step.frame_pointer))
+            return OUTCOME_ROOT;
         if (walk->stepper)
-            list->count += walk->stepper->repeat_steps(walk->stepper, walk, frame, list->count - 1,
-                                                       list->frames + list->count,
-                                                       list->capacity - list->count);
+            walk->stepper->repeat_steps(walk->stepper, walk, frame, list);
+        if (list->join.is_joined)
+            return OUTCOME_ROOT;
         if (may_take_fast_path && walk->arch == ARCH_X86)
             *fast_path |= take_common_steps(walk, sizeof(uint32_t), frame, list);
         else if (may_take_fast_path)
@@ -296,7 +312,7 @@ static enum outcome walk_frames(const struct walk *walk, bool *fast_path, struct
         if (list->join.is_joined)
             return OUTCOME_ROOT;
 
-        enum outcome outcome = take_step(walk, frame, list->count - 1, caller);
+        enum outcome outcome = take_step(walk, frame, list, caller, &step);
         if (outcome == OUTCOME_ROOT)
             list->join.ends_at_root_rule =
                 frame_has_table(frame) && frame_rule(frame)->kind == RULE_ROOT;

@@ -53,6 +53,12 @@ static bool has_frameless_callee(const struct step *step)
     return step->process->frameless_caller_index == step->process->machine.frame_index;
 }
 
+// Registers and callees tell nothing of such a frame.
+static bool is_plain_caller(const struct step *step)
+{
+    return step->frame->is_call && !step->frame->is_trampoline && !has_frameless_callee(step);
+}
+
 static bool leave_if_frameless(const struct step *step, const struct v8_frame_state *state)
 {
     struct v8_process *process = step->process;
@@ -135,9 +141,7 @@ static void cache_step(const struct step *step, const struct v8_code *code)
 {
     enum { BITS_ABOVE_TAG = 61 };
     const struct v8_layout *layout = step->layout;
-    const struct frame *frame = step->frame;
-    if (!frame->is_call || frame->is_trampoline || has_frameless_callee(step) || !code->closure ||
-        code->closure != read_closure(step))
+    if (!is_plain_caller(step) || !code->closure || code->closure != read_closure(step))
         return;
     struct frame_shape shape = {
         .return_offset = V8_WORD,
@@ -148,8 +152,10 @@ static void cache_step(const struct step *step, const struct v8_code *code)
                   { (int16_t)layout->frame_bytecode },
                   { (int16_t)layout->frame_bytecode_offset } },
     };
-    virtual_machine_cache_step(&step->process->machine, step->walk, frame, &shape,
-                               v8_code_cache_lifetime(&step->process->code, code));
+    struct virtual_machine *machine = &step->process->machine;
+    struct step_lifetime lifetime = v8_code_cache_lifetime(&step->process->code, code);
+    virtual_machine_cache_step(machine, step->walk, step->frame, &shape, lifetime);
+    machine->stepper.step_until_ns = step_lifetime_end(lifetime);
 }
 
 // False if there is no position, so that only the code's own function is known.
@@ -322,15 +328,37 @@ static enum v8_finding find_code(const struct step *step, uint64_t closure, stru
     return finding;
 }
 
+static bool is_from_stack(const struct step *step, struct value value)
+{
+    return value.base == arch_stack_pointer(step->walk->arch) ||
+           value.base == arch_frame_pointer(step->walk->arch);
+}
+
+// After a step from a builtin. V8's entry pops its way back to C++, and so counts as frameless.
+static bool step_holds_for_good(const struct step *step, const struct v8_site *site)
+{
+    uint64_t closure = read_closure(step);
+    if (closure && (site->role != V8_SITE_OWN_FRAME || closure != site->closure))
+        return false;
+    const struct frame *caller = step->caller;
+    return site->state.has_frame ||
+           (is_from_stack(step, site->state.return_address) &&
+            is_from_stack(step, site->state.frame_pointer) && frame_has_table(caller) &&
+            !stepper_holds(step->walk->stepper, caller->region, frame_code_addr(caller)));
+}
+
 static bool try_builtin(const struct step *step, enum outcome *outcome)
 {
     struct v8_builtins *builtins = &step->process->builtins;
     uint64_t link_addr =
         v8_builtins_locate(builtins, step->frame->region, step->frame->registers.pc);
     struct v8_site *site = link_addr ? v8_builtins_site(builtins, link_addr) : NULL;
-    if (site)
-        *outcome = step_from_builtin(step, site);
-    return site != NULL;
+    if (!site)
+        return false;
+    *outcome = step_from_builtin(step, site);
+    if (is_plain_caller(step) && *outcome == OUTCOME_DONE && step_holds_for_good(step, site))
+        step->process->machine.stepper.step_until_ns = UINT64_MAX;
+    return true;
 }
 
 // WebAssembly and its wrappers are left to the usual rules, and to a perf map.
@@ -365,6 +393,11 @@ bool v8_step(struct virtual_machine *machine, const struct walk *walk, const str
         return false;
     if (!registers_has(&frame->registers, arch_frame_pointer(walk->arch))) {
         *outcome = OUTCOME_NO_REGISTER;
+        return true;
+    }
+    if (is_plain_caller(&step) && virtual_machine_recall_step(machine, walk, frame)) {
+        process->has_script_callee = true;
+        *outcome = leave_frame(&step);
         return true;
     }
     if (try_builtin(&step, outcome))
