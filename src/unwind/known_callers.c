@@ -136,32 +136,48 @@ static void add_calls(struct known_callers *known, bool needs_fp, const struct u
     }
 }
 
-// It forgets the calls whose steps the copy has no room for.
-static bool copy_stepped_frames(struct known_callers *known, const struct stack_range *range)
+// What a stepper's steps to the calls from `first` on went through, as far as a copy that ends at
+// `*end_addr`, or anywhere if that is 0, has room. It forgets the calls beyond. 0 if there is none.
+static uint64_t find_stepped_start(struct known_callers *known, const struct stack_range *range,
+                                   size_t first, uint64_t *end_addr)
 {
     uint64_t start_addr = 0;
-    uint64_t end_addr = 0;
-    for (size_t i = 0; i < known->calls.count; i++) {
+    for (size_t i = first; i < known->calls.count; i++) {
         const struct known_call *call = &known->calls.items[i];
         if (!call->until_ns)
             continue;
         uint64_t slot_addr = first_slot_addr(call);
-        end_addr = end_addr ? end_addr : call->sp;
-        if (end_addr - slot_addr > MAX_COPY_SIZE || slot_addr < range->start_addr ||
-            end_addr - range->start_addr > range->bytes.size) {
+        *end_addr = *end_addr ? *end_addr : call->sp;
+        if (*end_addr - slot_addr > MAX_COPY_SIZE || slot_addr < range->start_addr ||
+            *end_addr - range->start_addr > range->bytes.size) {
             known->calls.count = i;
             break;
         }
         start_addr = slot_addr;
     }
+    return start_addr;
+}
+
+// The copy holds for the calls before `first_new`.
+static bool update_copy(struct known_callers *known, const struct stack_range *range,
+                        size_t first_new)
+{
+    uint64_t changed_addr = known->calls.items[first_new].sp;
+    uint64_t end_addr = known->copy_addr + known->copy.count;
+    if (!first_new || !known->copy.count || end_addr <= changed_addr)
+        end_addr = known->copy.count = 0;
+    uint64_t start_addr = find_stepped_start(known, range, first_new, &end_addr);
     if (!start_addr)
         return true;
-    if (!vector_reserve(&known->copy, end_addr - start_addr))
-        return false;
-    known->copy_addr = start_addr;
-    known->copy.count = end_addr - start_addr;
-    memcpy(known->copy.items, range->bytes.data + (start_addr - range->start_addr),
-           known->copy.count);
+    if (!known->copy.count || start_addr < known->copy_addr) {
+        if (!vector_reserve(&known->copy, end_addr - start_addr))
+            return false;
+        known->copy_addr = start_addr;
+        known->copy.count = end_addr - start_addr;
+        changed_addr = end_addr;
+    }
+    memcpy(known->copy.items + (start_addr - known->copy_addr),
+           range->bytes.data + (start_addr - range->start_addr), changed_addr - start_addr);
     return true;
 }
 
@@ -182,7 +198,7 @@ bool known_callers_learn(struct known_callers *known, const struct known_join *j
     if (join->is_joined)
         known->calls.items[join->kept].depth = joined.depth;
     return !known->conditions.stepper || !known->calls.count ||
-           copy_stepped_frames(known, snapshot->ranges);
+           update_copy(known, snapshot->ranges, join->kept);
 }
 
 void known_callers_fini(struct known_callers *known)

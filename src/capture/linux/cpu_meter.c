@@ -112,7 +112,7 @@ static void look_at_all(struct cpu_meter *meter)
         struct cpu_meter_process *process = &meter->processes.items[i];
         if (i < known_count)
             look_at(meter, process);
-        if (process->gone || !meter->follow_children)
+        if (process->gone || !meter->follow_children || meter->knows_every_process)
             continue;
         children.count = 0;
         proc_list_children(process->pid, &children);
@@ -139,6 +139,7 @@ static void hand_on_departed(struct cpu_meter *meter)
 uint64_t cpu_meter_read(struct cpu_meter *meter)
 {
     look_at_all(meter);
+    meter->knows_every_process = false;
     hand_on_departed(meter);
     uint64_t sum_ns = meter->departed_ns;
     uint32_t kept = 0;

@@ -7,6 +7,7 @@
 // Zeroed, with `follow_children` set as wanted, it is empty.
 struct cpu_meter {
     bool follow_children;
+    bool knows_every_process; // the caller may set it, to spare the next reading its search
     VECTOR(struct cpu_meter_process) processes;
     struct map by_pid;
     uint64_t before_ns;   // used before the processes were added

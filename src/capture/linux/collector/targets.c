@@ -74,6 +74,7 @@ static struct followed_process *add_process(struct targets *targets, uint32_t pi
         !map_put(&targets->process_by_pid, pid, (uint32_t)index))
         return NULL;
     targets->processes.items[targets->processes.count++] = (struct followed_process){ .pid = pid };
+    targets->saw_new_process = true;
     return &targets->processes.items[index];
 }
 

@@ -26,7 +26,8 @@ struct targets {
     uint64_t next_reading_ns; // of /proc, while records keep coming
     bool stale;               // records were lost, and /proc has not been read since
     bool was_stale;
-    bool saw_record; // these two are for the caller to clear
+    bool saw_record; // these three are for the caller to clear
+    bool saw_new_process;
     bool saw_new_code;
 };
 
