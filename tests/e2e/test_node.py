@@ -2,11 +2,28 @@
 
 import pytest
 
-from support.node_scripts import PLAIN, VARIED, check_graph, check_mixed
+from support.node_scripts import PLAIN, UNKNOWN, VARIED, check_graph, check_mixed
 from support.programs import compile_text
 from support.recording import record
 from support.running import need, run, unavailable
 from support.script_graph import ScriptGraph, check_attach, frames_by_line
+
+# Every way has the same frames for `near` and `nearer`, at the same addresses. Interpreted frames
+# also have one return address, so the ways differ only in a closure, or in a place in the bytecode.
+THREE_WAYS = """let leaf, sum = 0;
+function underLine7() { for (let i = 0; i < 2e4; i++) sum ^= i; }
+function underLine8() { for (let i = 0; i < 2e4; i++) sum ^= i; }
+function underLine11() { for (let i = 0; i < 2e4; i++) sum ^= i; }
+function nearest() { leaf(); } function nearer() { nearest(); } function near() { nearer(); }
+function twice() {
+  leaf = underLine7; near();
+  leaf = underLine8; near();
+}
+function once() {
+  leaf = underLine11; near();
+}
+for (let turn = 0; process.cpuUsage().user < 7e5; turn++) [twice, once][turn % 2]();
+"""
 
 
 @pytest.fixture(name="node")
@@ -19,6 +36,21 @@ def system_node():
 
 def test_no_stack_of_a_known_graph_is_impossible(tmp_path, node):
     check_graph(tmp_path, VARIED, node, seconds=0.3)
+
+
+@pytest.mark.parametrize("tier_flag", ["--no-sparkplug", "--always-sparkplug"])
+def test_a_frame_like_the_last_samples_is_given_its_own_callers(tmp_path, node, tier_flag):
+    (tmp_path / "ways.js").write_text(THREE_WAYS)
+    recording = record(tmp_path, node, "--no-opt", tier_flag, "ways.js", options=["--rate", 4000])
+    ways = set()
+    for stack in frames_by_line(recording.path):
+        names = [frame.function for frame in stack]
+        leaves = [name for name in names if name.startswith("underLine")]
+        if leaves and not {UNKNOWN, "[gap]", "[truncated]"} & set(names):
+            way = stack[names.index("near") - 1]
+            ways.add((way.function, way.line, *leaves))
+    assert ways == {("twice", 7, "underLine7"), ("twice", 8, "underLine8"),
+                    ("once", 11, "underLine11")}
 
 
 def test_frames_pass_through_addons_webassembly_and_regular_expressions(tmp_path, node):
