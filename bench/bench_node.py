@@ -45,10 +45,12 @@ def totals_of_v8(path: Path) -> Counter[str]:
 
 
 def stacks_of_hotstack(folder: Path) -> Stacks:
-    """Those with a script's frame, apart from the collector's, to which V8 gives no callers."""
+    """Those with a script's frame. V8 gives the collector no callers, and has stopped sampling
+    when it writes its profile, at the exit."""
     return Counter({stack: count for stack, count in recorded_stacks(folder).items()
                     if any(name.startswith("Builtins_") for name in stack)
-                    and not any("Heap::CollectGarbage" in name for name in stack)})
+                    and not any("Heap::CollectGarbage" in name for name in stack)
+                    and "node::ReallyExit" not in stack})
 
 
 def compare_on_typescript(node: Path, folder: Path) -> None:
