@@ -1,5 +1,5 @@
-// The last position's own instructions run up to a jump or a return. A slow path is entered by a
-// branch, and goes back to the instruction after that.
+// The last position's own instructions run up to a jump, a return, or a call that throws. A slow
+// path is entered by a branch, and goes back to the instruction after that.
 #include "runtimes/v8/slow_paths.h"
 
 #include "runtimes/v8/code_window.h"
@@ -10,6 +10,7 @@ struct search {
     const struct v8_code_header *header;
     struct v8_window window;
     struct machine machine;
+    bool has_passed_call;
 };
 
 static void start_at(struct search *search, uint64_t runtime_addr)
@@ -27,11 +28,13 @@ static bool goes_on(struct flow flow)
 static bool runs_straight_to(struct search *search, uint64_t start_addr, uint64_t pc)
 {
     start_at(search, start_addr);
-    while (search->machine.link_addr < pc && goes_on(machine_execute(&search->machine))) {
-        if (search->machine.link_addr == pc)
-            return true;
+    while (search->machine.link_addr < pc) {
+        struct flow flow = machine_execute(&search->machine);
+        if (!goes_on(flow))
+            return false;
+        search->has_passed_call |= flow.kind == FLOW_CALL;
     }
-    return start_addr == pc;
+    return search->machine.link_addr == pc;
 }
 
 // Where the code next jumps to, whatever its branches do; 0 if it ends in another way.
@@ -68,13 +71,15 @@ bool v8_find_late_position(const struct walk *walk, const struct frame *frame,
     uint64_t last_addr = header->start_addr + last->start_offset;
     uint64_t pc = frame->registers.pc;
     *position = last->position;
-    if (runs_straight_to(&search, last_addr, pc))
+    bool follows_last = runs_straight_to(&search, last_addr, pc);
+    if (follows_last && !search.has_passed_call)
         return true;
 
     uint64_t back_addr = find_way_back(&search, pc);
     uint64_t entry_addr = find_branch_before(&search, back_addr);
-    if (entry_addr <= last_addr || entry_addr > pc || !runs_straight_to(&search, entry_addr, pc))
-        return false;
+    if (entry_addr <= last_addr || entry_addr > frame_code_addr(frame) ||
+        !runs_straight_to(&search, entry_addr, pc))
+        return follows_last;
     uint32_t branch_offset = (uint32_t)(back_addr - header->start_addr) - 1;
     return branch_offset >= last->start_offset ||
            v8_find_position(header, positions, branch_offset, position);
