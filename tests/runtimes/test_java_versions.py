@@ -11,6 +11,7 @@ import pytest
 from support.conda import conda_prefix
 from support.java_scripts import (JAVA, UNSETTLED, JavaGraph, build_programs, check_churn,
                                   check_shapes, future_java, is_named)
+from support.programs import PROGRAMS
 from support.recording import record
 from support.running import need, run, started, unavailable
 from support.script_graph import frames_by_line
@@ -46,6 +47,28 @@ def test_no_stack_is_impossible_while_code_is_compiled_and_deoptimized(tmp_path,
 @pytest.mark.parametrize("version", VERSIONS)
 def test_stacks_are_those_that_java_itself_gives(tmp_path, classes, version):
     check_shapes(tmp_path, classes, java_of(version))
+
+
+def test_stacks_of_kotlin_are_those_that_java_itself_gives(tmp_path):
+    """Java hides the frames of lambdas' classes, which have no file. It gives -1 for no line."""
+    java = java_of("debian")
+    kotlin = conda_prefix("kotlin", "--no-deps", "kotlin=2.3.20") / "libexec/kotlin"
+    run(kotlin / "bin/kotlinc", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-d", tmp_path,
+        PROGRAMS / "kotlin/shapes.kt", timeout=300)
+    recording = record(tmp_path, java, "-cp", f"{tmp_path}:{kotlin}/lib/kotlin-stdlib.jar",
+                       "demo.ShapesKt")
+    expected = [(name, file, max(int(line), 0))
+                for name, file, line in map(str.split, recording.stdout.splitlines())]
+    whole = 0
+    for stack, count in frames_by_line(recording.path).items():
+        own = [(frame.function, os.path.basename(frame.file), frame.line) for frame in stack
+               if frame.file.endswith(".kt")]
+        names = [name for name, _, _ in own]
+        if "demo.ShapesKt.spin" in names and is_named(stack):
+            assert own[:names.index("demo.ShapesKt.spin")] == expected
+            whole += count
+    with statistical():
+        assert whole >= 20
 
 
 @pytest.mark.parametrize("version, flag", [
