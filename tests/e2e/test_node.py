@@ -29,7 +29,7 @@ for (let turn = 0; process.cpuUsage().user < 7e5; turn++) [twice, once][turn % 2
 @pytest.fixture(name="node")
 def system_node():
     need("node")
-    if not run("node", "--version").stdout.startswith(("v18.", "v20.", "v22.", "v24.")):
+    if not run("node", "--version").stdout.startswith(tuple(f"v{n}." for n in range(18, 25))):
         unavailable("the system's Node.js is not a version that hotstack reads")
     return "node"
 

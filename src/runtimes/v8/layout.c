@@ -12,13 +12,27 @@ static const struct version {
     { 10, 2, { // Node.js 18
         .bytecode_positions = 32, .scope_flags_shift = 32, .code_data = 16, .code_positions = 24,
         .deopt_literals = 2, .deopt_shared = 6, .deopt_inlining = 7 } },
+    { 10, 7, { // 19.0 and 19.1
+        .bytecode_positions = 32, .scope_flags_shift = 32, .code_data = 16, .code_positions = 24,
+        .deopt_literals = 2, .deopt_shared = 6, .deopt_inlining = 7 } },
+    { 10, 8, { // the rest of 19
+        .bytecode_positions = 32, .scope_flags_shift = 32, .code_data = 16, .code_positions = 24,
+        .deopt_literals = 2, .deopt_shared = 6, .deopt_inlining = 7 } },
     { 11, 3, { // 20
         .bytecode_positions = 32, .scope_flags_shift = 32, .code_data = 16, .code_positions = 24,
         .code_stream = 32, .code_flags = 48, .code_size = 56, .maglev_safepoints = 16 } },
+    { 11, 8, { // 21
+        .shared_data = 8, .bytecode_positions = 32, .scope_flags_shift = 32, .code_data = 8,
+        .code_positions = 16, .code_stream = 24, .code_flags = 40, .code_size = 44,
+        .maglev_safepoints = 16 } },
     { 12, 4, { // 22
         .shared_data = 8, .bytecode_positions = 24, .scope_flags_shift = 32, .code_data = 8,
         .code_positions = 16, .maglev_safepoints = 16, .deopt_entries = 11,
         .operand_counts = "5333213432103311111111111111111101111121" } },
+    { 12, 9, { // 23
+        .shared_data = 8, .bytecode_positions = 24, .scope_position = 3, .code_data = 8,
+        .code_positions = 16, .maglev_safepoints = 16, .deopt_entries = 11,
+        .operand_counts = "53332134332100331111111111111111111101111121" } },
     { 13, 6, { // 24
         .shared_data = 8, .bytecode_positions = 24, .scope_position = 3, .code_data = 8,
         .code_positions = 16, .safepoint_count = 4, .maglev_safepoints = 16, .deopt_entries = 12,
@@ -83,6 +97,7 @@ static const struct field {
     { AT(deopt_literals), { "DeoptimizationDataLiteralArrayIndex" } },
     { AT(deopt_shared),
       { "DeoptimizationDataSharedFunctionInfoIndex",
+        "DeoptimizationDataSharedFunctionInfoWrapperIndex",
         "DeoptimizationDataWrappedSharedFunctionInfoIndex" } },
     { AT(deopt_inlining), { "DeoptimizationDataInliningPositionsIndex" } },
     { AT(frame_context), { "off_fp_context" } },

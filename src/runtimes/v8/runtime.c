@@ -4,11 +4,19 @@
 // They take well over a megabyte in every version.
 enum { LEAST_BUILTINS_SIZE = 512 << 10 };
 
-// A stripped image has no symbol for the builtins. They are its only large block with no CFI.
+// A stripped image has no symbol for the builtins. They are the only large block of .text with no
+// CFI. After that section, Node's own builds have up to 2 MiB of padding, for large pages.
 static bool find_builtins(const struct image *image, struct v8 *v8)
 {
+    const struct image_section *text = image_find_section(image, ".text");
+    struct image_segment segment = { 0 };
+    if (text)
+        segment = (struct image_segment){ text->link_addr, text->size, .stored = text->stored };
+    struct image only_text = { .arch = image->arch,
+                               .sections = { image->sections.items, image->sections.count },
+                               .segments = { &segment, 1 } };
     struct cfi cfi;
-    cfi_init(&cfi, image, false);
+    cfi_init(&cfi, text ? &only_text : image, false);
     cfi_find_widest_gap(&cfi, &v8->builtins_start_addr, &v8->builtins_end_addr);
     cfi_fini(&cfi);
     return v8->builtins_end_addr - v8->builtins_start_addr >= LEAST_BUILTINS_SIZE;
@@ -82,7 +90,7 @@ static const struct machine_type V8_MACHINE = {
 const struct runtime v8_runtime = {
     .language = LANGUAGE_JAVASCRIPT,
     .title = "V8",
-    .versions = "Node.js 18, 20, 22 and 24",
+    .versions = "Node.js 18 to 24",
     .is_linux_only = true,
     .detect = detect,
     .machine_type = &V8_MACHINE,
