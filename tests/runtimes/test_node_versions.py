@@ -3,6 +3,9 @@
 import functools
 import os
 import shutil
+import signal
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,7 +16,7 @@ from support.node_scripts import (DEOPTIMIZED, PLAIN, SCRIPTS, UNKNOWN, VARIED, 
 from support.npm import npm_package
 from support.recording import record
 from support.running import need, need_root
-from support.script_graph import frames_by_line
+from support.script_graph import ScriptGraph, frames_by_line
 from support.tolerance import statistical
 
 # 22.6 is from the time when Node.js 22 had Maglev.
@@ -124,6 +127,23 @@ def test_a_wait_has_its_callers(tmp_path, source):
         (function rests() { naps(); })()""", options=["--wall"], source=source)
     with statistical():
         assert in_order(recording, "node::Start", "rests", "naps", "FutexEmulation") > 250
+
+
+@pytest.mark.parametrize("tier", ["sparkplug", "maglev"])
+def test_a_leaf_that_is_read_after_the_exit_loses_no_caller_unmarked(tmp_path, tier):
+    """Only its instructions tell whether it had made its frame. They go while the profiler is
+    working through the samples that it has been held back from."""
+    late = replace(PLAIN, drive=PLAIN.drive + """
+process.kill(process.ppid, "SIGSTOP");
+drive(1, process.cpuUsage().user + 80e3);
+process.kill(process.ppid, "SIGCONT");
+Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+process.kill(process.pid, "SIGKILL");""")
+    graph = ScriptGraph(late, 0.2)
+    recording = record(tmp_path, node_of("24"), *flags_for("24", tier), graph.save(tmp_path),
+                       options=["--rate", 20000], source="bpf", status=128 + signal.SIGKILL)
+    verdicts = Counter(map(graph.judge, frames_by_line(recording.path)))
+    assert verdicts["right"] and not verdicts["wrong"], verdicts
 
 
 def test_a_short_process_is_named_before_it_exits(tmp_path):

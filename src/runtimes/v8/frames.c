@@ -2,15 +2,13 @@
 // is known by its address. An interpreted function runs in a builtin, and is known by its frame.
 #include "os/clock.h"
 #include "runtimes/v8/callers.h"
-#include "runtimes/v8/code_window.h"
+#include "runtimes/v8/leaf_state.h"
 #include "runtimes/v8/slow_paths.h"
 #include "runtimes/v8/v8.h"
 #include "unwind/stack_memory.h"
 #include "unwind/x86/decode.h"
 
-enum { MAX_CODE_SIZE = 8 << 20, MAX_BASELINE_ENTRY_SIZE = 64 };
-
-enum { MAX_FRAMED_OFFSETS = 96 };
+enum { MAX_CODE_SIZE = 8 << 20 };
 
 #define FOREIGN_PAGE_NS NS_PER_SECOND
 
@@ -250,47 +248,33 @@ static enum outcome step_from_builtin(const struct step *step, struct v8_site *s
     return is_frameless ? OUTCOME_DONE : leave_frame(step);
 }
 
-// Code that has called has a frame, so this is only for a leaf.
-static struct v8_frame_state find_leaf_state(const struct step *step,
-                                             const struct v8_code_header *header)
+static enum outcome step_from_unknown_code(const struct step *step)
 {
-    uint64_t pc = step->frame->registers.pc;
-    if (pc == header->start_addr)
-        return v8_entry_state(step->walk->arch);
-    // On x86-64, baseline code calls a builtin to make its frame.
-    bool may_be_entry = header->tier == V8_SPARKPLUG && step->walk->arch == ARCH_X86_64 &&
-                        pc - header->start_addr < MAX_BASELINE_ENTRY_SIZE;
-    struct v8_window window;
-    v8_read_window(&step->walk->snapshot->memory, step->walk->arch, header,
-                   may_be_entry ? header->start_addr : pc, &window);
-    if (may_be_entry && v8_is_before_first_call(&window.image, header->start_addr, pc))
-        return v8_entry_state(step->walk->arch);
-    return v8_find_frame_state(&window.image, pc, header->tier != V8_BUILTIN);
+    add_unknown_function(step);
+    enum outcome outcome = leave_frame(step);
+    step->caller->follows_gap = !step->frame->is_call; // the frame may be its caller's
+    return outcome;
 }
 
 static enum outcome step_from_code(const struct step *step, struct v8_code *code)
 {
     struct v8_frame_state state = { .has_frame = true };
     uint32_t offset = (uint32_t)(frame_code_addr(step->frame) - code->header.start_addr);
-    if (!step->frame->is_call && map_get(&code->framed_offsets, offset) == NO_INDEX) {
-        state = find_leaf_state(step, &code->header);
-        if (state.has_frame && code->framed_offsets.count < MAX_FRAMED_OFFSETS)
-            map_put(&code->framed_offsets, offset, 0);
-    }
+    // Code that has called has a frame.
+    bool is_sure = step->frame->is_call ||
+                   v8_find_leaf_state(step->walk, code, step->frame->registers.pc, &state);
+    if (!is_sure && code->header.tier == V8_BUILTIN)
+        return step_from_unknown_code(step);
     if (code->header.tier == V8_BUILTIN)
         return step_from_builtin(step, &(struct v8_site){ state, V8_SITE_RUNS_BYTECODE });
     if (code->header.tier == V8_REGEXP)
         add_stub(step, "[regular expression]");
     else if (add_functions_at(step, code, offset))
         cache_step(step, code);
-    return leave_if_frameless(step, &state) ? OUTCOME_DONE : leave_frame(step);
-}
-
-static enum outcome step_from_unknown_code(const struct step *step)
-{
-    add_unknown_function(step);
+    if (leave_if_frameless(step, &state))
+        return OUTCOME_DONE;
     enum outcome outcome = leave_frame(step);
-    step->caller->follows_gap = !step->frame->is_call; // the frame may be its caller's
+    step->caller->follows_gap = !is_sure; // the frame may be its caller's
     return outcome;
 }
 

@@ -9,15 +9,10 @@ enum { LEAST_BUILTINS_SIZE = 512 << 10 };
 static bool find_builtins(const struct image *image, struct v8 *v8)
 {
     const struct image_section *text = image_find_section(image, ".text");
-    struct image_segment segment = { 0 };
-    if (text)
-        segment = (struct image_segment){ text->link_addr, text->size, .stored = text->stored };
-    struct image only_text = { .arch = image->arch,
-                               .sections = { image->sections.items, image->sections.count },
-                               .segments = { &segment, 1 } };
     struct cfi cfi;
-    cfi_init(&cfi, text ? &only_text : image, false);
-    cfi_find_widest_gap(&cfi, &v8->builtins_start_addr, &v8->builtins_end_addr);
+    cfi_init(&cfi, image, false);
+    cfi_find_widest_gap(&cfi, text ? text->link_addr + text->size : UINT64_MAX,
+                        &v8->builtins_start_addr, &v8->builtins_end_addr);
     cfi_fini(&cfi);
     return v8->builtins_end_addr - v8->builtins_start_addr >= LEAST_BUILTINS_SIZE;
 }

@@ -265,11 +265,12 @@ static size_t count_rows(struct cfi *cfi)
     return cfi->indexed ? cfi->spans.count : cfi->linker_index.size / INDEX_ROW_SIZE;
 }
 
-void cfi_find_widest_gap(struct cfi *cfi, uint64_t *start_addr, uint64_t *end_addr)
+void cfi_find_widest_gap(struct cfi *cfi, uint64_t limit_addr, uint64_t *start_addr,
+                         uint64_t *end_addr)
 {
     *start_addr = *end_addr = 0;
     size_t count = count_rows(cfi);
-    for (size_t row = 1; row < count; row++) {
+    for (size_t row = 1; row < count && index_row(cfi, row).start_addr <= limit_addr; row++) {
         struct cfi_span span = index_row(cfi, row - 1);
         uint64_t next_addr = index_row(cfi, row).start_addr;
         uint64_t widest = *end_addr - *start_addr;

@@ -43,8 +43,10 @@ void cfi_fini(struct cfi *cfi);
 bool cfi_find_entry(struct cfi *cfi, uint64_t link_addr, struct cfi_entry *entry);
 bool cfi_entry_at(struct cfi *cfi, uint64_t fde_offset, struct cfi_entry *entry);
 
-// The longest run of one segment's bytes between two entries. Both are 0 if there is none.
-void cfi_find_widest_gap(struct cfi *cfi, uint64_t *start_addr, uint64_t *end_addr);
+// The longest run of one segment's bytes between two entries, below `limit_addr`. Both are 0 if
+// there is none.
+void cfi_find_widest_gap(struct cfi *cfi, uint64_t limit_addr, uint64_t *start_addr,
+                         uint64_t *end_addr);
 
 // Reads an address in one of the DW_EH_PE encodings. `c` ranges over the section.
 uint64_t cfi_read_address(const struct cfi *cfi, struct cursor *c, uint8_t encoding);
