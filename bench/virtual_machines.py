@@ -7,7 +7,8 @@ import statistics
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,8 @@ BARE_TIMER: Command = ["perf", "record", "--quiet", "--no-buildid", "--event", "
 RUN_S = 2
 WINDOWS_PER_S = 100
 WARM_UP_S = 2
-CPU_ROUNDS = 5
+SETTLING_S = 0.15  # for the samples of the last spell, and for checks that have lapsed since
+CPU_ROUNDS = 11
 CPU_ROUND_S = 0.5  # the profile is flushed about this often
 
 Stacks = Counter[tuple[str, ...]]
@@ -83,26 +85,37 @@ def cpu_s(process: subprocess.Popen[bytes]) -> float:
     return time.clock_gettime(~process.pid << 3 | 2)
 
 
-def cpu_per_sample_us(source: str, command: Command, folder: Path) -> float:
-    """Once the recording has warmed up, so that what is paid once is left out."""
+@contextmanager
+def recording(source: str, command: Command, folder: Path) -> Iterator[Callable[[], float]]:
+    """Gives a function that lets the target run for a spell, and gives the profiler's microseconds
+    for a sample. It has warmed up, so what is paid once is left out."""
+    def run_spell() -> float:
+        target.send_signal(signal.SIGCONT)
+        time.sleep(SETTLING_S)
+        recorder_s, target_s = cpu_s(recorder), cpu_s(target)
+        time.sleep(CPU_ROUND_S)
+        cost_us = 1e6 * (cpu_s(recorder) - recorder_s) / ((cpu_s(target) - target_s) * RATE_HZ)
+        target.send_signal(signal.SIGSTOP)
+        return cost_us
+
     with subprocess.Popen([*command, "600"], cwd=folder) as target, subprocess.Popen(
-            [*RECORD, "--source", source, "-p", str(target.pid)], cwd=folder) as recorder:
-        time.sleep(WARM_UP_S)
-        readings = []
-        for _ in range(CPU_ROUNDS + 1):
-            time.sleep(CPU_ROUND_S)
-            readings.append((cpu_s(recorder), cpu_s(target)))
-        recorder.send_signal(signal.SIGINT)
-        recorder.wait()
-        target.kill()
-    return statistics.median(1e6 * (later[0] - earlier[0]) / ((later[1] - earlier[1]) * RATE_HZ)
-                             for earlier, later in zip(readings, readings[1:]))
+            [*RECORD, "--source", source, "-o", f"{target.pid}.hst", "-p", str(target.pid)],
+            cwd=folder) as recorder:
+        try:
+            time.sleep(WARM_UP_S)
+            target.send_signal(signal.SIGSTOP)
+            yield run_spell
+        finally:
+            target.kill()
 
 
 def compare_cpu(command: Command, folder: Path) -> None:
+    """The two take turns, since the machine's speed changes from second to second."""
     measure(["gcc", "-O2", "-g", f"-I{PROGRAMS}", ROOT / "bench/programs/pauses.c", "-o", "pauses"],
             folder)
     for source in [*SOURCES, "ptrace"]:
-        compare(f"profiler CPU for a sample: {source} source",
-                cpu_per_sample_us(source, command, folder), "native",
-                cpu_per_sample_us(source, [folder / "pauses"], folder), "us", at_most=2)
+        with (recording(source, command, folder) as run_machine,
+              recording(source, [folder / "pauses"], folder) as run_native):
+            ours, native = zip(*((run_machine(), run_native()) for _ in range(CPU_ROUNDS)))
+        compare(f"profiler CPU for a sample: {source} source", statistics.median(ours), "native",
+                statistics.median(native), "us", at_most=2)

@@ -36,7 +36,8 @@ struct cache_census {
 
 struct machine_type {
     // Asked at each sample until the target is far enough on to be read; NULL until then. It sets
-    // nothing of the shared struct but the stepper's range. A forked child starts its own.
+    // only the stepper's range and `least_reuse_ns` in the shared struct. A forked child starts its
+    // own.
     struct virtual_machine *(*start)(const struct runtime_instance *instance,
                                      const struct target_memory *memory);
     void (*free)(struct virtual_machine *machine);

@@ -3,7 +3,13 @@
 // their bytes are compared.
 #include "unwind/known_callers.h"
 
+#include "base/time_units.h"
 #include "unwind/stepper.h"
+
+// A frame that is the same in sample after sample, with no time between for its code to be
+// replaced, needs no other check. The stepper still makes its own, this long after they have
+// lapsed.
+#define LONGEST_GRACE_NS NS_PER_SECOND
 
 enum { MAX_KNOWN_CALLS = 1024, MAX_PREFETCHED_CALLS = 256, MAX_COPY_SIZE = INT16_MAX };
 
@@ -52,7 +58,7 @@ static uint64_t find_unchanged_start(const struct known_callers *known,
     return addr;
 }
 
-// Of the first calls, whose steps would be taken again.
+// Of the first calls, whose steps would be taken again. A stepper's must hold at `time_ns`.
 static size_t count_standing(const struct known_callers *known,
                              const struct thread_snapshot *snapshot, uint64_t time_ns)
 {
@@ -107,7 +113,9 @@ struct known_join known_callers_check(struct known_callers *known, const struct 
         snapshot->ranges->bytes.size < sizeof(uint64_t) || snapshot->registers.arch == ARCH_X86)
         return join;
     prefetch_first_slots(known, snapshot->ranges);
-    join.count = count_standing(known, snapshot, time_ns);
+    bool has_grace = stepper && time_ns - earlier.time_ns <= stepper->least_reuse_ns &&
+                     time_ns > LONGEST_GRACE_NS;
+    join.count = count_standing(known, snapshot, time_ns - (has_grace ? LONGEST_GRACE_NS : 0));
     join.count += join.count < known->calls.count; // it does not matter how that one was reached
     return join;
 }

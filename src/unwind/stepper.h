@@ -20,6 +20,9 @@ struct stepper {
     uint64_t start_addr;
     uint64_t end_addr;
 
+    // Code that one sample has on its stack cannot have given way to other code so soon after.
+    uint64_t least_reuse_ns;
+
     // `step` sets it, to 0 unless the step depended only on the frame's pc, its stack and frame
     // pointers, and the stack below its caller's. Then the step, and what the frame stands for,
     // hold for samples up to this time, after a common step or another such step.

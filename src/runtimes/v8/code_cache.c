@@ -11,8 +11,6 @@
 #include "base/search.h"
 #include "os/clock.h"
 
-// To free code takes a full collection, and then other code has to be compiled.
-#define LEAST_REUSE_NS (2 * NS_PER_MS)
 #define MAX_TRUST_NS (100 * NS_PER_MS)
 #define RECENT_NS (2 * NS_PER_SECOND)
 
@@ -164,7 +162,7 @@ static bool has_same_script(struct v8_code_cache *cache, const struct v8_code *c
                             uint64_t time_ns)
 {
     struct v8_script *script = &cache->reader.scripts.list.items[code->function.script];
-    if (time_ns <= script->checked_ns + LEAST_REUSE_NS)
+    if (time_ns <= script->checked_ns + V8_LEAST_REUSE_NS)
         return true;
     uint64_t now_ns = os_now_ns();
     if (!v8_script_is_in_place(script, &cache->reader.heap))
@@ -194,7 +192,7 @@ struct step_lifetime v8_code_cache_lifetime(const struct v8_code_cache *cache,
 {
     uint32_t script = code->function.script;
     uint64_t checked_ns = cache->reader.scripts.list.items[script].checked_ns;
-    return (struct step_lifetime){ trusted_until(code), script, checked_ns + LEAST_REUSE_NS };
+    return (struct step_lifetime){ trusted_until(code), script, checked_ns + V8_LEAST_REUSE_NS };
 }
 
 // A function's code has then led to its script, too.
@@ -286,6 +284,7 @@ enum v8_finding v8_code_cache_find(struct v8_code_cache *cache, const struct v8_
     // A frame that is being deoptimized may have another function's bytecode left in it.
     if (clue->is_bytecode && frame_shared && !agrees)
         return V8_IN_DOUBT;
-    bool is_sure = found->first_ns <= time_ns + LEAST_REUSE_NS || (agrees && !found->has_replaced);
+    bool is_sure =
+        found->first_ns <= time_ns + V8_LEAST_REUSE_NS || (agrees && !found->has_replaced);
     return is_sure ? V8_FOUND : V8_IN_DOUBT;
 }

@@ -3,7 +3,11 @@
 // what is there now was there at the sample.
 #pragma once
 
+#include "base/time_units.h"
 #include "runtimes/v8/positions.h"
+
+// To free code takes a full collection, and then other code has to be compiled.
+#define V8_LEAST_REUSE_NS (2 * NS_PER_MS)
 
 struct v8_code {
     struct v8_code_header header;

@@ -43,6 +43,7 @@ static struct virtual_machine *start(const struct runtime_instance *instance,
         .table = v8->interpreter.loop.unwind,
         .start_addr = v8->builtins_start_addr,
         .end_addr = v8->builtins_end_addr,
+        .least_reuse_ns = V8_LEAST_REUSE_NS,
     };
     process->builtins.image = v8->interpreter.loop.image;
     process->builtins.start_addr = v8->builtins_start_addr;
