@@ -77,13 +77,14 @@ static inline uint64_t hash_key(const struct step_key *key)
     return hash;
 }
 
-static bool set_group_end(struct step_cache *cache, struct step_lifetime lifetime)
+bool step_cache_extend_group(struct step_cache *cache, uint32_t group, uint64_t until_ns)
 {
-    while (cache->group_ends_ns.count <= lifetime.group) {
+    while (cache->group_ends_ns.count <= group) {
         if (!vector_append(&cache->group_ends_ns, 0))
             return false;
     }
-    cache->group_ends_ns.items[lifetime.group] = lifetime.group_until_ns;
+    if (until_ns > cache->group_ends_ns.items[group])
+        cache->group_ends_ns.items[group] = until_ns;
     return true;
 }
 
@@ -124,7 +125,7 @@ void step_cache_add(struct step_cache *cache, const struct walk *walk, const str
     }
     if (cache->steps.count == MAX_STEPS)
         step_cache_fini(cache);
-    if (set_group_end(cache, meaning.lifetime))
+    if (step_cache_extend_group(cache, step.group, meaning.lifetime.group_until_ns))
         put(cache, &step);
 }
 
@@ -274,13 +275,13 @@ void step_cache_repeat(struct step_cache *cache, const struct walk *walk, uint64
     registers_set(&frame->registers, arch_frame_pointer(walk->arch), bare.fp);
 }
 
-uint64_t step_cache_recall(const struct step_cache *cache, const struct walk *walk,
-                           uint64_t time_ns, struct script_stack *stack, const struct frame *frame,
-                           size_t index)
+uint64_t step_cache_recall(struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
+                           struct script_stack *stack, const struct frame *frame, size_t index)
 {
     struct bare_frame bare;
     if (!find_step(cache, walk, time_ns, frame, &bare) || !add_places(stack, bare.step, index))
         return 0;
+    step_cache_extend_group(cache, bare.step->group, time_ns + walk->stepper->least_reuse_ns);
     return end_of(cache, bare.step);
 }
 

@@ -34,7 +34,7 @@ struct step_cache {
 };
 
 // The latest sample for which the checks behind a step hold. Some checks are shared by a group of
-// steps, all of which last as long as was said with the latest.
+// steps, all of which last as long as has been said with any.
 struct step_lifetime {
     uint64_t until_ns;
     uint32_t group; // a small number
@@ -65,10 +65,17 @@ void step_cache_repeat(struct step_cache *cache, const struct walk *walk, uint64
                        struct script_stack *stack, struct frame *frame, struct frame_list *list);
 
 // Only adds what one frame stands for, whose number in the walk is `index`. Gives the latest sample
-// for which that holds, or 0 if it is not cached.
-uint64_t step_cache_recall(const struct step_cache *cache, const struct walk *walk,
-                           uint64_t time_ns, struct script_stack *stack, const struct frame *frame,
-                           size_t index);
+// for which that holds, or 0 if it is not cached. The frame shows that its group still lives.
+uint64_t step_cache_recall(struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
+                           struct script_stack *stack, const struct frame *frame, size_t index);
+
+// False when memory runs out.
+bool step_cache_extend_group(struct step_cache *cache, uint32_t group, uint64_t until_ns);
+
+static inline uint64_t step_cache_group_end(const struct step_cache *cache, uint32_t group)
+{
+    return group < cache->group_ends_ns.count ? cache->group_ends_ns.items[group] : 0;
+}
 
 static inline void step_cache_invalidate(struct step_cache *cache)
 {

@@ -158,16 +158,22 @@ static struct v8_code *update(struct v8_code_cache *cache, struct v8_code *known
     return add_code(cache, header, &shared);
 }
 
+// A script lives while its code is on the stack, so a sample that has just shown it is as good as a
+// read. The steps of one script are a group, whose end keeps track of that.
 static bool has_same_script(struct v8_code_cache *cache, const struct v8_code *code,
                             uint64_t time_ns)
 {
-    struct v8_script *script = &cache->reader.scripts.list.items[code->function.script];
-    if (time_ns <= script->checked_ns + V8_LEAST_REUSE_NS)
-        return true;
-    uint64_t now_ns = os_now_ns();
-    if (!v8_script_is_in_place(script, &cache->reader.heap))
-        return false;
-    script->checked_ns = now_ns;
+    struct step_cache *steps = &cache->reader.machine->steps;
+    uint32_t number = code->function.script;
+    struct v8_script *script = &cache->reader.scripts.list.items[number];
+    if (time_ns > script->checked_ns + V8_LEAST_REUSE_NS &&
+        time_ns > step_cache_group_end(steps, number)) {
+        uint64_t now_ns = os_now_ns();
+        if (!v8_script_is_in_place(script, &cache->reader.heap))
+            return false;
+        script->checked_ns = now_ns;
+    }
+    step_cache_extend_group(steps, number, time_ns + V8_LEAST_REUSE_NS);
     return true;
 }
 
