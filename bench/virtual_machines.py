@@ -21,6 +21,7 @@ BARE_TIMER: Command = ["perf", "record", "--quiet", "--no-buildid", "--event", "
                        "--freq", str(RATE_HZ), "--"]
 
 RUN_S = 2
+LOSS_ROUNDS = 7
 WINDOWS_PER_S = 100
 WARM_UP_S = 2
 SETTLING_S = 0.15  # for the samples of the last spell, and for checks that have lapsed since
@@ -62,17 +63,24 @@ def lost_us_per_s(profiler: Command, target: Command, folder: Path, is_whole: bo
 
 
 def compare_slowdowns(machine: Command, program: Command, own: OwnProfiler, folder: Path) -> None:
-    """Each loss is less that with no profiler, and for one sample at the profiler's real rate."""
+    """Each loss is less that with no profiler, and for one sample at the profiler's real rate. The
+    machine's own interruptions vary by as much, so all take turns."""
     plain: Command = [*machine, *program]
+    ours: dict[str, Command] = {f"{source} source": [*RECORD, "--source", source, "--"]
+                                for source in SOURCES}
     for figure, is_whole in [("pause", False), ("whole loss on one processor", True)]:
-        idle_us = lost_us_per_s([], plain, folder, is_whole)
-        own_us = lost_us_per_s([], [*machine, *own.flags, *program], folder, is_whole) - idle_us
-        own_us /= own.real_rate_hz(folder)
-        ours: dict[str, Command] = {f"{source} source": [*RECORD, "--source", source, "--"]
-                                    for source in SOURCES}
-        floor = {} if is_whole else {"floor, a timer that copies nothing": BARE_TIMER}
-        for name, profiler in (ours | floor).items():
-            lost_us = (lost_us_per_s(profiler, plain, folder, is_whole) - idle_us) / RATE_HZ
+        others = ours | ({} if is_whole else {"floor, a timer that copies nothing": BARE_TIMER})
+        losses_us: dict[str, list[float]] = {name: [] for name in [own.name, *others]}
+        for _ in range(LOSS_ROUNDS):
+            idle_us = lost_us_per_s([], plain, folder, is_whole)
+            lost_us = lost_us_per_s([], [*machine, *own.flags, *program], folder, is_whole)
+            losses_us[own.name].append((lost_us - idle_us) / own.real_rate_hz(folder))
+            for name, profiler in others.items():
+                lost_us = lost_us_per_s(profiler, plain, folder, is_whole)
+                losses_us[name].append((lost_us - idle_us) / RATE_HZ)
+        own_us = statistics.median(losses_us.pop(own.name))
+        for name, rounds_us in losses_us.items():
+            lost_us = statistics.median(rounds_us)
             if min(lost_us, own_us) <= 0:
                 print(f"{figure}: {name}: NOT MEASURED, since the machine is too busy")
                 continue
