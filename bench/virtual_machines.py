@@ -118,12 +118,14 @@ def recording(source: str, command: Command, folder: Path) -> Iterator[Callable[
 
 
 def compare_cpu(command: Command, folder: Path) -> None:
-    """The two take turns, since the machine's speed changes from second to second."""
+    """The two take turns, since the machine's speed changes from second to second. The round with
+    the median ratio counts."""
     measure(["gcc", "-O2", "-g", f"-I{PROGRAMS}", ROOT / "bench/programs/pauses.c", "-o", "pauses"],
             folder)
     for source in [*SOURCES, "ptrace"]:
         with (recording(source, command, folder) as run_machine,
               recording(source, [folder / "pauses"], folder) as run_native):
-            ours, native = zip(*((run_machine(), run_native()) for _ in range(CPU_ROUNDS)))
-        compare(f"profiler CPU for a sample: {source} source", statistics.median(ours), "native",
-                statistics.median(native), "us", at_most=2)
+            rounds = [(run_machine(), run_native()) for _ in range(CPU_ROUNDS)]
+        ours_us, native_us = sorted(rounds, key=lambda pair: pair[0] / pair[1])[CPU_ROUNDS // 2]
+        compare(f"profiler CPU for a sample: {source} source", ours_us, "native", native_us, "us",
+                at_most=2)

@@ -265,7 +265,8 @@ static bool add_frame(struct frame_list *list, const struct frame *frame, struct
 // there, but a thread that has just entered that has a return address to show for it.
 static void back_into_trampoline(const struct walk *walk, struct frame *leaf)
 {
-    if (!frame_has_table(leaf) || !(frame_rule(leaf)->flags & RULE_AFTER_SIGRETURN))
+    if (!frame_has_table(leaf) || stepper_holds(walk->stepper, leaf->region, leaf->registers.pc) ||
+        !(frame_rule(leaf)->flags & RULE_AFTER_SIGRETURN))
         return;
     struct unwind_rule at_entry;
     struct frame caller;
