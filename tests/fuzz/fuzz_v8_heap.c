@@ -32,24 +32,35 @@ static const struct v8_layout LAYOUT = {
 };
 
 static void walk_samples(const struct runtime_instance *instance,
-                         const struct thread_snapshot *snapshot)
+                         const struct thread_snapshot *snapshot, struct stack_range *range)
 {
     struct code_map code = { 0 };
     code_map_add(&code, (struct code_region){ FUZZED_HEAP_ADDR, UINT32_MAX });
     struct script_names names = { 0 };
     struct script_stack stack = { 0 };
     struct code_reader reader = { 0 };
+    struct known_callers known = { 0 };
     // The first sample is long past, the second checks what that left in the caches, and the third
-    // repeats its steps.
+    // repeats its steps. The last two know those callers, and the very last has half the stack.
     uint64_t time_ns = 0;
-    for (int run = 0; run < 3; run++) {
+    for (int run = 0; run < 5; run++) {
         time_ns = run == 1 ? os_now_ns() : time_ns;
+        if (run < 3)
+            known.calls.count = 0;
+        if (run == 4)
+            range->bytes.size /= 2;
         struct unwind_frame frames[MAX_FRAMES];
         size_t count;
         reader.stepper = virtual_machine_prepare(instance, &names, &stack, time_ns);
         instance->machine->now_ns = os_now_ns();
+        struct known_join join =
+            known_callers_check(&known, &code, reader.stepper, snapshot, time_ns);
+        reader.join = &join;
         unwind_walk(&code, snapshot, &reader, frames, COUNT_OF(frames), &count);
+        join.ends_at_root_rule = true; // no table here can say so
+        known_callers_learn(&known, &join, snapshot, frames, count);
     }
+    known_callers_fini(&known);
     code_reader_fini(&reader);
     script_stack_fini(&stack);
     script_names_fini(&names);
@@ -89,7 +100,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     instance.machine = v8_runtime.machine_type->start(&instance, &snapshot.memory);
     ((struct v8_process *)instance.machine)->builtins.copy_count =
         1; // where they are, with no bias
-    walk_samples(&instance, &snapshot);
+    walk_samples(&instance, &snapshot, &range);
     v8_runtime.machine_type->free(instance.machine);
     return 0;
 }
