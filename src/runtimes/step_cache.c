@@ -175,6 +175,14 @@ static inline bool holds_at(const struct step_cache *cache, const struct cached_
            time_ns <= end_of(cache, step);
 }
 
+static inline void note_on_stack(struct step_cache *cache, const struct walk *walk,
+                                 const struct cached_step *step, uint64_t time_ns)
+{
+    uint64_t *end_ns = &cache->group_ends_ns.items[step->group];
+    if (time_ns + walk->stepper->least_reuse_ns > *end_ns)
+        *end_ns = time_ns + walk->stepper->least_reuse_ns;
+}
+
 static inline bool find_callers_step(struct step_cache *cache, const struct stack_range *range,
                                      struct cached_step *callee, struct bare_frame *caller)
 {
@@ -253,6 +261,7 @@ void step_cache_repeat(struct step_cache *cache, const struct walk *walk, uint64
         const struct code_region *region = find_region(walk, frame->region, caller.pc - 1);
         if (!region || !add_places(stack, bare.step, count - 1))
             break;
+        note_on_stack(cache, walk, bare.step, time_ns);
         list->frames[count++] = (struct unwind_frame){
             .runtime_addr = caller.pc - 1,
             .region = region,
@@ -281,7 +290,7 @@ uint64_t step_cache_recall(struct step_cache *cache, const struct walk *walk, ui
     struct bare_frame bare;
     if (!find_step(cache, walk, time_ns, frame, &bare) || !add_places(stack, bare.step, index))
         return 0;
-    step_cache_extend_group(cache, bare.step->group, time_ns + walk->stepper->least_reuse_ns);
+    note_on_stack(cache, walk, bare.step, time_ns);
     return end_of(cache, bare.step);
 }
 

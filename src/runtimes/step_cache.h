@@ -34,7 +34,8 @@ struct step_cache {
 };
 
 // The latest sample for which the checks behind a step hold. Some checks are shared by a group of
-// steps, all of which last as long as has been said with any.
+// steps, all of which last as long as has been said with any, and for the stepper's
+// `least_reuse_ns` after one of them has been taken.
 struct step_lifetime {
     uint64_t until_ns;
     uint32_t group; // a small number
@@ -65,7 +66,7 @@ void step_cache_repeat(struct step_cache *cache, const struct walk *walk, uint64
                        struct script_stack *stack, struct frame *frame, struct frame_list *list);
 
 // Only adds what one frame stands for, whose number in the walk is `index`. Gives the latest sample
-// for which that holds, or 0 if it is not cached. The frame shows that its group still lives.
+// for which that holds, or 0 if it is not cached.
 uint64_t step_cache_recall(struct step_cache *cache, const struct walk *walk, uint64_t time_ns,
                            struct script_stack *stack, const struct frame *frame, size_t index);
 

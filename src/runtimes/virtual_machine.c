@@ -93,7 +93,7 @@ static void begin(struct stepper *stepper, const struct walk *walk)
     struct virtual_machine *machine = (struct virtual_machine *)stepper;
     clear_stack(machine->stack);
     machine->repeated_index = SIZE_MAX;
-    block_cache_reset(&machine->blocks, &walk->snapshot->memory);
+    block_cache_reset(&machine->blocks, &walk->snapshot->memory, machine->type->block_size);
     if (machine->type->begin)
         machine->type->begin(machine, walk);
 }

@@ -35,6 +35,8 @@ struct cache_census {
 };
 
 struct machine_type {
+    size_t block_size; // of `blocks`
+
     // Asked at each sample until the target is far enough on to be read; NULL until then. It sets
     // only the stepper's range and `least_reuse_ns` in the shared struct. A forked child starts its
     // own.

@@ -140,6 +140,7 @@ static void begin(struct virtual_machine *machine, const struct walk *walk)
 }
 
 static const struct machine_type hotspot_type = {
+    .block_size = MAX_BLOCK_SIZE,
     .start = start,
     .free = free_machine,
     .take_census = take_census,

@@ -2,19 +2,17 @@
 //
 // - It was at its address both before and after the sample.
 // - It is read so soon after the sample that no collection can have come between.
+// - It was on the stack so shortly before, in another sample. To have been read then is not enough,
+//   since freed code looks the same until its memory is used again.
 // - The frame's closure, which is collected separately, leads to the same function, and other code
 //   has not just had the address.
-//
-// Code that has lasted is not read again at each sample, as long as closure and script agree.
 #include "runtimes/v8/code_cache.h"
 
 #include "base/search.h"
 #include "os/clock.h"
 
-#define MAX_TRUST_NS (100 * NS_PER_MS)
+#define LONGEST_UNREAD_NS (500 * NS_PER_MS)
 #define RECENT_NS (2 * NS_PER_SECOND)
-
-enum { AGE_PER_TRUST = 4 };
 
 // Past either limit, all is forgotten and read again.
 enum { MAX_ENTRIES = 64 << 10, MAX_CACHE_BYTES = 64 << 20 };
@@ -38,7 +36,9 @@ void v8_code_cache_fini(struct v8_code_cache *cache)
     vector_fini(&cache->entries);
     v8_scripts_fini(&cache->reader.scripts);
     cache->size = 0;
+    cache->group_count = 0;
     step_cache_invalidate(&cache->reader.machine->steps);
+    step_cache_fini(&cache->reader.machine->steps); // with the groups
 }
 
 // A script stays when its code has been replaced, so it counts too.
@@ -136,6 +136,7 @@ static struct v8_code *add_code(struct v8_code_cache *cache, const struct v8_cod
         return NULL;
     }
     reader->machine->met_new_code = true;
+    code->group = cache->group_count++;
     code->first_ns = code->last_ns = os_now_ns();
     return insert(cache, code) ? code : NULL;
 }
@@ -158,47 +159,23 @@ static struct v8_code *update(struct v8_code_cache *cache, struct v8_code *known
     return add_code(cache, header, &shared);
 }
 
-// A script lives while its code is on the stack, so a sample that has just shown it is as good as a
-// read. The steps of one script are a group, whose end keeps track of that.
-static bool has_same_script(struct v8_code_cache *cache, const struct v8_code *code,
-                            uint64_t time_ns)
-{
-    struct step_cache *steps = &cache->reader.machine->steps;
-    uint32_t number = code->function.script;
-    struct v8_script *script = &cache->reader.scripts.list.items[number];
-    if (time_ns > script->checked_ns + V8_LEAST_REUSE_NS &&
-        time_ns > step_cache_group_end(steps, number)) {
-        uint64_t now_ns = os_now_ns();
-        if (!v8_script_is_in_place(script, &cache->reader.heap))
-            return false;
-        script->checked_ns = now_ns;
-    }
-    step_cache_extend_group(steps, number, time_ns + V8_LEAST_REUSE_NS);
-    return true;
-}
-
-static uint64_t trusted_until(const struct v8_code *code)
-{
-    uint64_t trust_ns = (code->last_ns - code->first_ns) / AGE_PER_TRUST;
-    return code->last_ns + (trust_ns < MAX_TRUST_NS ? trust_ns : MAX_TRUST_NS);
-}
-
-static bool is_trusted(struct v8_code_cache *cache, const struct v8_code *code, uint64_t time_ns)
-{
-    if (time_ns < code->first_ns)
-        return !code->has_replaced;
-    if (time_ns <= code->last_ns)
-        return true;
-    return time_ns <= trusted_until(code) &&
-           (!code->shared || has_same_script(cache, code, time_ns));
-}
-
 struct step_lifetime v8_code_cache_lifetime(const struct v8_code_cache *cache,
                                             const struct v8_code *code)
 {
-    uint32_t script = code->function.script;
-    uint64_t checked_ns = cache->reader.scripts.list.items[script].checked_ns;
-    return (struct step_lifetime){ trusted_until(code), script, checked_ns + V8_LEAST_REUSE_NS };
+    uint64_t shown_until_ns = step_cache_group_end(&cache->reader.machine->steps, code->group);
+    return (struct step_lifetime){
+        .until_ns = code->last_ns + LONGEST_UNREAD_NS,
+        .group = code->group,
+        .group_until_ns = shown_until_ns > code->last_ns ? shown_until_ns : code->last_ns,
+    };
+}
+
+static bool is_trusted(const struct v8_code_cache *cache, const struct v8_code *code,
+                       uint64_t time_ns)
+{
+    if (time_ns < code->first_ns)
+        return !code->has_replaced;
+    return time_ns <= step_lifetime_end(v8_code_cache_lifetime(cache, code));
 }
 
 // A function's code has then led to its script, too.
@@ -212,48 +189,47 @@ static void note_seen(struct v8_code_cache *cache, struct v8_code *code, uint64_
         script->checked_ns = seen_ns;
 }
 
-// Whether the closure, the code and the script still belong together as they did.
-static bool is_in_place(struct v8_code_cache *cache, const struct v8_code *code,
-                        const struct v8_clue *clue)
+// Whether the code, its function and its script still belong together as they did.
+static bool is_in_place(struct v8_code_cache *cache, const struct v8_code *code)
 {
     struct v8_heap *heap = &cache->reader.heap;
     uint64_t start_addr = code->header.start_addr;
     struct v8_code_header header;
     struct v8_object shared;
-    return v8_shared_of(heap, clue->closure) == code->shared &&
-           (clue->is_bytecode ? v8_read_bytecode_header(heap, start_addr, &header)
-                              : v8_find_code_header(heap, start_addr, start_addr, &header)) &&
+    return (code->header.tier == V8_IGNITION
+                ? v8_read_bytecode_header(heap, start_addr, &header)
+                : v8_find_code_header(heap, start_addr, start_addr, &header)) &&
            memcmp(&code->header, &header, sizeof header) == 0 &&
            v8_read_owner(heap, &header, code->shared, &shared) && code->shared == shared.addr + 1 &&
            v8_scripts_find_known(&cache->reader.scripts, heap, &shared) == code->function.script;
 }
 
-// Trust in the frames of one stack tends to run out at once, so they share their reads. New code is
-// never read that way, since it must not be pieced together from two moments.
-static bool renew_trust(struct v8_code_cache *cache, struct v8_code *code,
-                        const struct v8_clue *clue)
+// The frames of one stack tend to need it at once, so they share their reads. New code is never
+// read that way, since it must not be pieced together from two moments. `closure` is 0 if that has
+// just been checked.
+static bool renew_trust(struct v8_code_cache *cache, struct v8_code *code, uint64_t closure)
 {
     struct virtual_machine *machine = cache->reader.machine;
+    struct v8_heap *heap = &cache->reader.heap;
     if (!code->shared || machine->time_ns <= code->last_ns)
         return false;
-    const struct target_memory *memory = cache->reader.heap.memory;
-    cache->reader.heap.memory = &machine->blocks.memory;
-    bool is_same = is_in_place(cache, code, clue);
-    cache->reader.heap.memory = memory;
+    const struct target_memory *memory = heap->memory;
+    heap->memory = &machine->blocks.memory;
+    block_cache_follow(&machine->blocks, &code->trail);
+    bool is_same =
+        (!closure || v8_shared_of(heap, closure) == code->shared) && is_in_place(cache, code);
+    block_cache_follow(&machine->blocks, NULL);
+    heap->memory = memory;
     if (is_same)
         note_seen(cache, code, machine->now_ns);
     return is_same;
 }
 
-enum v8_finding v8_code_cache_find(struct v8_code_cache *cache, const struct v8_clue *clue,
-                                   struct v8_code **code)
+static enum v8_finding find_code(struct v8_code_cache *cache, const struct v8_clue *clue,
+                                 struct v8_code **code)
 {
     struct v8_heap *heap = &cache->reader.heap;
     uint64_t time_ns = cache->reader.machine->time_ns;
-    if (cache->entries.count >= MAX_ENTRIES ||
-        cache->size + cache->reader.scripts.size > MAX_CACHE_BYTES)
-        v8_code_cache_fini(cache);
-
     struct v8_code *known = *code = find_known(cache, clue);
     bool spans_sample = known && known->first_ns <= time_ns && time_ns <= known->last_ns;
     if (spans_sample && !clue->is_bytecode)
@@ -261,13 +237,13 @@ enum v8_finding v8_code_cache_find(struct v8_code_cache *cache, const struct v8_
     bool has_same_closure = known && clue->closure && clue->closure == known->closure;
     if (known && (has_same_closure || !known->shared) && is_trusted(cache, known, time_ns))
         return V8_FOUND;
-    if (has_same_closure && renew_trust(cache, known, clue))
+    if (has_same_closure && renew_trust(cache, known, clue->closure))
         return V8_FOUND;
     uint64_t frame_shared = v8_shared_of(heap, clue->closure);
     bool has_same_function = known && frame_shared && frame_shared == known->shared;
     if (spans_sample && !frame_shared)
         return V8_FOUND;
-    if (has_same_function && is_trusted(cache, known, time_ns)) {
+    if (has_same_function && (is_trusted(cache, known, time_ns) || renew_trust(cache, known, 0))) {
         known->closure = clue->closure;
         return V8_FOUND;
     }
@@ -293,4 +269,19 @@ enum v8_finding v8_code_cache_find(struct v8_code_cache *cache, const struct v8_
     bool is_sure =
         found->first_ns <= time_ns + V8_LEAST_REUSE_NS || (agrees && !found->has_replaced);
     return is_sure ? V8_FOUND : V8_IN_DOUBT;
+}
+
+enum v8_finding v8_code_cache_find(struct v8_code_cache *cache, const struct v8_clue *clue,
+                                   struct v8_code **code)
+{
+    if (cache->group_count >= MAX_ENTRIES ||
+        cache->size + cache->reader.scripts.size > MAX_CACHE_BYTES)
+        v8_code_cache_fini(cache);
+
+    struct virtual_machine *machine = cache->reader.machine;
+    enum v8_finding finding = find_code(cache, clue, code);
+    if (finding == V8_FOUND && machine->time_ns >= (*code)->first_ns)
+        step_cache_extend_group(&machine->steps, (*code)->group,
+                                machine->time_ns + V8_LEAST_REUSE_NS);
+    return finding;
 }

@@ -23,6 +23,9 @@ struct v8_code {
     uint64_t last_ns;
     uint64_t closure;  // the latest that was seen to run it
     bool has_replaced; // other code was there shortly before
+
+    uint32_t group;           // of its cached steps, whose end says until when it is trusted
+    struct block_trail trail; // of the latest check
 };
 
 // All but the reader start zeroed.
@@ -30,6 +33,7 @@ struct v8_code_cache {
     struct v8_reader reader;
     VECTOR(struct v8_code_entry) entries; // ascending and disjoint
     size_t size;                          // about what they take, in bytes
+    uint32_t group_count;                 // of the entries that there have been
 };
 
 enum v8_finding {

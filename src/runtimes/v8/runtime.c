@@ -75,6 +75,7 @@ static void drop_caches(struct virtual_machine *machine)
 }
 
 static const struct machine_type V8_MACHINE = {
+    .block_size = 512, // a function's objects are small, and lie in several spaces
     .start = start,
     .free = free_process,
     .take_census = take_census,

@@ -89,6 +89,13 @@ static void script_fini(struct v8_script *script)
     vector_fini(&script->line_starts);
 }
 
+static bool is_in_place(const struct v8_script *script, struct v8_heap *heap)
+{
+    struct v8_object object;
+    return v8_read(heap, script->addr + 1, heap->layout->script_type, &object) &&
+           v8_field(&object, V8_SCRIPT_ID) == script->id;
+}
+
 static bool read_script(struct v8_heap *heap, const struct v8_object *object,
                         struct v8_script *script)
 {
@@ -103,7 +110,7 @@ static bool read_script(struct v8_heap *heap, const struct v8_object *object,
     buffer_fini(&name);
     if (has_name && !find_lines(script, heap, v8_field(object, heap->layout->script_source)))
         vector_fini(&script->line_starts);
-    return has_name && v8_script_is_in_place(script, heap);
+    return has_name && is_in_place(script, heap);
 }
 
 static bool read_script_object(struct v8_heap *heap, const struct v8_object *shared,
@@ -151,13 +158,6 @@ uint32_t v8_scripts_find(struct v8_scripts *scripts, struct v8_heap *heap,
         sizeof script + script.file.capacity + script.line_starts.capacity * sizeof(uint32_t);
     index = (uint32_t)scripts->list.count - 1;
     return map_put(&scripts->by_identity, identity, index) ? index : NO_INDEX;
-}
-
-bool v8_script_is_in_place(const struct v8_script *script, struct v8_heap *heap)
-{
-    struct v8_object object;
-    return v8_read(heap, script->addr + 1, heap->layout->script_type, &object) &&
-           v8_field(&object, V8_SCRIPT_ID) == script->id;
 }
 
 uint32_t v8_script_line(const struct v8_script *script, uint32_t position)

@@ -26,9 +26,6 @@ uint32_t v8_scripts_find(struct v8_scripts *scripts, struct v8_heap *heap,
 uint32_t v8_scripts_find_known(const struct v8_scripts *scripts, struct v8_heap *heap,
                                const struct v8_object *shared);
 
-// Whether it is where it was.
-bool v8_script_is_in_place(const struct v8_script *script, struct v8_heap *heap);
-
 // `position` counts UTF-16 units. 0 if the line is unknown.
 uint32_t v8_script_line(const struct v8_script *script, uint32_t position);
 
