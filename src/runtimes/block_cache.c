@@ -38,8 +38,8 @@ static const uint8_t *find_block(struct block_cache *cache, uint64_t block_addr)
         return cached;
     size_t slot = cache->read_count++ % CACHED_BLOCK_COUNT;
     uint8_t *bytes = slot_bytes(cache, slot);
-    bool is_read =
-        target_memory_read(cache->target, block_addr, bytes, cache->block_size) == cache->block_size;
+    bool is_read = target_memory_read(cache->target, block_addr, bytes, cache->block_size) ==
+                   cache->block_size;
     cache->block_addrs[slot] = is_read ? block_addr : NO_BLOCK;
     return is_read ? bytes : NULL;
 }
@@ -78,7 +78,8 @@ static void read_ahead(struct block_cache *cache, const struct block_trail *trai
     for (size_t i = 0; i < trail->count; i++) {
         size_t slot = (cache->read_count + count) % CACHED_BLOCK_COUNT;
         if (!find_cached(cache, trail->block_addrs[i]))
-            pieces[count++] = (struct memory_piece){ trail->block_addrs[i], slot_bytes(cache, slot) };
+            pieces[count++] =
+                (struct memory_piece){ trail->block_addrs[i], slot_bytes(cache, slot) };
     }
     if (!count || !target->type || !target->type->read_pieces)
         return;

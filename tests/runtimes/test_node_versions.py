@@ -12,7 +12,7 @@ import pytest
 
 from support.conda import conda_prefix
 from support.node_scripts import (DEOPTIMIZED, PLAIN, SCRIPTS, UNKNOWN, VARIED, check_churn,
-                                  check_graph, check_mixed, check_shapes, in_order, record_mixed)
+                                  check_graph, check_mixed, check_reloads, check_shapes, in_order, record_mixed)
 from support.npm import npm_package
 from support.recording import record
 from support.running import need, need_root
@@ -95,6 +95,11 @@ def test_names_lines_and_native_frames(tmp_path, version, check):
 @each_version
 def test_freed_code_never_lends_its_address_to_another_name(tmp_path, version):
     check_churn(tmp_path, node_of(version), "--expose-gc", calls=3000)
+
+
+def test_nor_does_code_that_has_lasted(tmp_path):
+    """This version is the likeliest to use the same addresses again."""
+    check_reloads(tmp_path, node_of("22.6"))
 
 
 def test_an_ordinary_user_has_them_from_perf_events(tmp_path):

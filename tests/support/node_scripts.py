@@ -128,3 +128,16 @@ def check_churn(folder, *node, calls, seconds=0.6, rate=4000, **how):
     with statistical():
         assert named > 20
     return recording
+
+
+def check_reloads(folder, *node):
+    """The same for functions that last long enough to be trusted, and stay on the stack."""
+    recording = record(folder, *node, "--expose-gc", "--no-compilation-cache",
+                       "--single-threaded-gc", SCRIPTS / "reloads.js")
+    named = 0
+    for stack, count in recording.stacks.items():
+        kinds = re.findall(r"\b(?:reloaded|lasting)(\d)", ";".join(stack))
+        assert len(set(kinds)) <= 1, stack
+        named += count * (len(kinds) == 2)
+    with statistical():
+        assert named > 0.5 * sum(recording.stacks.values())

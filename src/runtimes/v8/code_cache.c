@@ -141,6 +141,16 @@ static struct v8_code *add_code(struct v8_code_cache *cache, const struct v8_cod
     return insert(cache, code) ? code : NULL;
 }
 
+// Only optimized code points to its function, and a function that has been freed still points to
+// where its bytecode was. So where others like it may come and go, only the frame's closure can
+// tell.
+static bool needs_closure(const struct v8_code_cache *cache, const struct v8_code *code)
+{
+    if (!code->shared || v8_is_optimized(&code->header))
+        return false;
+    return code->has_replaced || !cache->reader.scripts.list.items[code->function.script].is_module;
+}
+
 // Gives `known` if the header is still its own, and otherwise reads the code that has taken over.
 static struct v8_code *update(struct v8_code_cache *cache, struct v8_code *known,
                               const struct v8_code_header *header, uint64_t frame_shared)
@@ -151,7 +161,8 @@ static struct v8_code *update(struct v8_code_cache *cache, struct v8_code *known
         return is_unchanged ? known : add_code(cache, header, NULL);
     struct v8_object shared;
     if (!v8_read_owner(&reader->heap, header, frame_shared, &shared) &&
-        !(known && v8_read_owner(&reader->heap, header, known->shared, &shared)))
+        (!known || needs_closure(cache, known) ||
+         !v8_read_owner(&reader->heap, header, known->shared, &shared)))
         return NULL;
     if (is_unchanged && known->shared == shared.addr + 1 &&
         v8_scripts_find(&reader->scripts, &reader->heap, &shared) == known->function.script)
@@ -231,7 +242,8 @@ static enum v8_finding find_code(struct v8_code_cache *cache, const struct v8_cl
     struct v8_heap *heap = &cache->reader.heap;
     uint64_t time_ns = cache->reader.machine->time_ns;
     struct v8_code *known = *code = find_known(cache, clue);
-    bool spans_sample = known && known->first_ns <= time_ns && time_ns <= known->last_ns;
+    bool spans_sample = known && known->first_ns <= time_ns && time_ns <= known->last_ns &&
+                        !needs_closure(cache, known);
     if (spans_sample && !clue->is_bytecode)
         return V8_FOUND;
     bool has_same_closure = known && clue->closure && clue->closure == known->closure;

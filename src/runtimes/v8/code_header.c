@@ -78,6 +78,11 @@ bool v8_read_bytecode_header(struct v8_heap *heap, uint64_t pointer, struct v8_c
         .data = bytecode.addr + 1,
         .positions = v8_field(&bytecode, heap->layout->bytecode_positions),
     };
+    size_t start = heap->layout->bytecode_start;
+    size_t size = bytecode.size > start ? bytecode.size - start : 0;
+    if (size)
+        header->start_hash =
+            hash_bytes(bytecode.bytes + start, size < header->size ? size : header->size);
     return true;
 }
 

@@ -17,9 +17,10 @@ enum v8_tier {
 struct v8_code_header {
     uint64_t start_addr; // of the first instruction; for bytecode, the pointer to it
     uint32_t size;
-    uint32_t tier;      // enum v8_tier
-    uint64_t data;      // pointers: to the bytecode, or in optimized code to deoptimization data
-    uint64_t positions; // to the table that maps addresses
+    uint32_t tier;       // enum v8_tier
+    uint64_t data;       // pointers: to the bytecode, or in optimized code to deoptimization data
+    uint64_t start_hash; // of the first bytecodes, which tell most functions of one size apart
+    uint64_t positions;  // to the table that maps addresses
 };
 
 static inline bool v8_is_function(const struct v8_code_header *header)

@@ -107,6 +107,7 @@ static bool read_script(struct v8_heap *heap, const struct v8_object *object,
     struct buffer name = { 0 };
     bool has_name = v8_read_name(heap, object, heap->layout->script_name, &name);
     add_file(buffer_string(&name), &script->file);
+    script->is_module = strpbrk(buffer_string(&name), "/:") != NULL;
     buffer_fini(&name);
     if (has_name && !find_lines(script, heap, v8_field(object, heap->layout->script_source)))
         vector_fini(&script->line_starts);

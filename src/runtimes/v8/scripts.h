@@ -8,6 +8,7 @@ struct v8_script {
     uint64_t id;
     uint64_t checked_ns; // when it was last seen at its address; for the caller to keep
     struct buffer file;
+    bool is_module; // it has a path or a URL, unlike most that a program makes as it runs
     int32_t line_offset;
     VECTOR(uint32_t) line_starts; // empty if the source could not be read
 };
