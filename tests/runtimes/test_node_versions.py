@@ -12,7 +12,8 @@ import pytest
 
 from support.conda import conda_prefix
 from support.node_scripts import (DEOPTIMIZED, PLAIN, SCRIPTS, UNKNOWN, VARIED, check_churn,
-                                  check_graph, check_mixed, check_reloads, check_shapes, in_order, record_mixed)
+                                  check_graph, check_mixed, check_reloads, check_shapes, in_order,
+                                  record_mixed)
 from support.npm import npm_package
 from support.recording import record
 from support.running import need, need_root
