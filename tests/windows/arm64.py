@@ -1,16 +1,13 @@
 """Builds ARM64 Windows images, steps through them under Unicorn, and lists their tables."""
 
-import contextlib
 import functools
 import re
-import tarfile
-import tempfile
 from collections import namedtuple
-from pathlib import Path
 
 from support.conda import conda_prefix
+from support.npm import npm_package
 from support.programs import PROGRAMS
-from support.running import ROOT, need, run, tool
+from support.running import need, run, tool
 
 START = PROGRAMS / "unwind/start_pe_arm64.s"
 SHAPES = PROGRAMS / "unwind/shapes_pe.c"
@@ -93,14 +90,4 @@ def explore(driver, image):
 def msvc_images():
     """The ARM64 folder of Microsoft's node-pty, from npm: C++ with a static runtime and PDBs, and
     the console host, which is a profile-guided build."""
-    need("npm")
-    cache = Path(run(ROOT / "scripts/conda-prefix").stdout.strip())
-    folder = cache / "node-pty-1.1.0"
-    if not folder.exists():
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            run("npm", "pack", "node-pty@1.1.0", cwd=scratch)
-            with tarfile.open(Path(scratch, "node-pty-1.1.0.tgz")) as archive:
-                archive.extractall(scratch)
-            with contextlib.suppress(OSError):  # another worker has been quicker
-                Path(scratch, "package/prebuilds/win32-arm64").rename(folder)
-    return folder
+    return npm_package("node-pty", "1.1.0") / "prebuilds/win32-arm64"
