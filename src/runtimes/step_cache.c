@@ -178,9 +178,7 @@ static inline bool holds_at(const struct step_cache *cache, const struct cached_
 static inline void note_on_stack(struct step_cache *cache, const struct walk *walk,
                                  const struct cached_step *step, uint64_t time_ns)
 {
-    uint64_t *end_ns = &cache->group_ends_ns.items[step->group];
-    if (time_ns + walk->stepper->least_reuse_ns > *end_ns)
-        *end_ns = time_ns + walk->stepper->least_reuse_ns;
+    step_cache_extend_group(cache, step->group, time_ns + walk->stepper->least_reuse_ns);
 }
 
 static inline bool find_callers_step(struct step_cache *cache, const struct stack_range *range,

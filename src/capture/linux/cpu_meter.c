@@ -104,7 +104,7 @@ void cpu_meter_note_reaped(struct cpu_meter *meter, uint32_t pid, uint64_t cpu_n
 }
 
 // Each process is read before its children, so one that is reaped meanwhile never counts twice.
-static void look_at_all(struct cpu_meter *meter)
+static void look_at_all(struct cpu_meter *meter, bool seeks_children)
 {
     id_list children = { 0 };
     size_t known_count = meter->processes.count;
@@ -112,7 +112,7 @@ static void look_at_all(struct cpu_meter *meter)
         struct cpu_meter_process *process = &meter->processes.items[i];
         if (i < known_count)
             look_at(meter, process);
-        if (process->gone || !meter->follow_children || meter->knows_every_process)
+        if (process->gone || !seeks_children)
             continue;
         children.count = 0;
         proc_list_children(process->pid, &children);
@@ -136,10 +136,8 @@ static void hand_on_departed(struct cpu_meter *meter)
     }
 }
 
-uint64_t cpu_meter_read(struct cpu_meter *meter)
+static uint64_t add_up(struct cpu_meter *meter)
 {
-    look_at_all(meter);
-    meter->knows_every_process = false;
     hand_on_departed(meter);
     uint64_t sum_ns = meter->departed_ns;
     uint32_t kept = 0;
@@ -158,6 +156,18 @@ uint64_t cpu_meter_read(struct cpu_meter *meter)
     if (sum_ns > meter->before_ns)
         meter->total_ns = larger(meter->total_ns, sum_ns - meter->before_ns);
     return meter->total_ns;
+}
+
+uint64_t cpu_meter_read(struct cpu_meter *meter)
+{
+    look_at_all(meter, meter->follow_children);
+    return add_up(meter);
+}
+
+uint64_t cpu_meter_read_known(struct cpu_meter *meter)
+{
+    look_at_all(meter, false);
+    return add_up(meter);
 }
 
 void cpu_meter_fini(struct cpu_meter *meter)

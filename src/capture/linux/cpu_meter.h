@@ -7,7 +7,6 @@
 // Zeroed, with `follow_children` set as wanted, it is empty.
 struct cpu_meter {
     bool follow_children;
-    bool knows_every_process; // the caller may set it, to spare the next reading its search
     VECTOR(struct cpu_meter_process) processes;
     struct map by_pid;
     uint64_t before_ns;   // used before the processes were added
@@ -32,5 +31,8 @@ void cpu_meter_note_reaped(struct cpu_meter *meter, uint32_t pid, uint64_t cpu_n
 // Never goes back. It reads a few files for each live process. Call it a few times a second:
 // a process that an outsider reaps counts only as far as it was last seen.
 uint64_t cpu_meter_read(struct cpu_meter *meter);
+
+// The same with no search for children, for a caller who knows that there is no new one.
+uint64_t cpu_meter_read_known(struct cpu_meter *meter);
 
 void cpu_meter_fini(struct cpu_meter *meter);

@@ -19,8 +19,8 @@ struct v8_code_header {
     uint32_t size;
     uint32_t tier;       // enum v8_tier
     uint64_t data;       // pointers: to the bytecode, or in optimized code to deoptimization data
-    uint64_t start_hash; // of the first bytecodes, which tell most functions of one size apart
     uint64_t positions;  // to the table that maps addresses
+    uint64_t start_hash; // of the first bytecodes, which tell most functions of one size apart
 };
 
 static inline bool v8_is_function(const struct v8_code_header *header)

@@ -393,12 +393,13 @@ static void meter_orphans(struct collector *collector)
     vector_fini(&pids);
 }
 
-static void read_meter(struct collector *collector)
+static void read_meter(struct collector *collector, bool knows_every_process)
 {
     uint64_t began_ns = os_now_ns();
     collector->targets.saw_new_process = false;
     meter_orphans(collector);
-    collector->cpu_ns = cpu_meter_read(&collector->meter);
+    collector->cpu_ns =
+        (knows_every_process ? cpu_meter_read_known : cpu_meter_read)(&collector->meter);
     collector->next_metering_ns =
         began_ns + (collector->finder ? 0 : SHORTEST_METERING_INTERVAL_NS) +
         (os_now_ns() - began_ns) * (collector->turn_ns / METERING_NS_PER_TURN);
@@ -410,10 +411,10 @@ uint64_t collector_cpu_time_ns(struct source *source)
     struct collector *collector = (struct collector *)source;
     const struct targets *targets = &collector->targets;
     if (!collector->stopped) {
-        collector->meter.knows_every_process =
-            !targets->saw_new_process && !targets->stale && !targets->was_stale &&
-            targets->processes.count == collector->meter.processes.count;
-        read_meter(collector);
+        bool knows_every_process = !targets->saw_new_process && !targets->stale &&
+                                   !targets->was_stale &&
+                                   targets->processes.count == collector->meter.processes.count;
+        read_meter(collector, knows_every_process);
     }
     return collector->cpu_ns;
 }
@@ -461,7 +462,7 @@ static void explain_stackless_waits(struct collector *collector)
 
 void collector_complete_stop(struct collector *collector)
 {
-    read_meter(collector);
+    read_meter(collector, false);
     uint64_t heard_ns = os_now_ns();
     channel_disable(&collector->changes);
     collector->targets.next_arguments_ns = UINT64_MAX; // an exec would now go unheard
